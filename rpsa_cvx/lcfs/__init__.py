@@ -1,0 +1,1 @@
+"""Learning Coupled Feature Spaces (Wang et al.): problem, oracle, solvers, estimator."""

@@ -1,0 +1,1 @@
+"""Fast solvers for LCFS, one algorithm a file."""

@@ -1,0 +1,1 @@
+"""Relatively-Paired Space Analysis (Kuang and Wong): problem, oracles, solvers, estimators."""

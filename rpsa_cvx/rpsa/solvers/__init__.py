@@ -1,0 +1,1 @@
+"""Fast solvers for RPSA, one algorithm a file."""
