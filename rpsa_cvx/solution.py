@@ -68,7 +68,7 @@ class Solution(Certificate):
         (RPSA) or of the embedded training rows (LCFS). A small gap need not make it small.
     converged : bool
         ``gap <= tol``. A variant that only the oracle solves has no derived dual, so its ``dual``,
-        ``gap`` and ``radius`` are ``None``, and this says whether the conic solver found an optimum.
+        ``gap`` and ``radius`` are ``None``, and this is the conic solver's verdict.
     status : str
         Why the solver stopped.
     solver : str
