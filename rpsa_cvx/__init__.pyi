@@ -1,3 +1,4 @@
+from . import metrics as metrics
 from .solution import Solution as Solution
 from .supervision import attribute_triplets as attribute_triplets
 from .supervision import neighbor_pairs as neighbor_pairs
@@ -6,3 +7,12 @@ from .supervision import random_triplets as random_triplets
 from .triplets import Pairs as Pairs
 from .triplets import Triplets as Triplets
 from .views import Views as Views
+from .all_triplets import AllTriplets as AllTriplets
+from .rpsa.losses import SmoothLoss as SmoothLoss
+from .rpsa.problem import RPSAProblem as RPSAProblem
+from .rpsa.solvers.cutting_plane import CuttingPlane as CuttingPlane
+from .rpsa.solvers.lbfgsb import LBFGSB as LBFGSB
+from .rpsa.solvers.proximal import Proximal as Proximal
+from .solving import oracle as oracle
+from .solving import solve as solve
+from .solving import solve_path as solve_path

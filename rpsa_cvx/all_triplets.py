@@ -52,7 +52,7 @@ class AllTriplets:
         self.labels = encode_labels(labels)
         self._lengths = {v: len(view_labels) for v, view_labels in enumerate(self.labels)}
         directions = list(permutations(self._lengths, 2)) or [(0, 0)]
-        self._anchors = [AnchorBlock(a, g, slice(0, self._lengths[a])) for a, g in directions]
+        self.anchors = [AnchorBlock(a, g, slice(0, self._lengths[a])) for a, g in directions]
         self._check_size()
 
     @classmethod
@@ -84,7 +84,7 @@ class AllTriplets:
         self.labels = None
         self._lengths = {gallery_view: len(strengths)}
         rows = slice(first_row, first_row + strengths.shape[1])
-        self._anchors = [AnchorBlock(anchor_view, gallery_view, rows)]
+        self.anchors = [AnchorBlock(anchor_view, gallery_view, rows)]
         self._check_size()
         ranks = [np.unique(column, return_inverse=True)[1] for column in strengths.T]
         self._ranks = np.array(ranks, dtype=np.int32)
@@ -93,7 +93,7 @@ class AllTriplets:
     @property
     def n_distances(self) -> int:
         """The anchor-to-item distances in one pass."""
-        return sum((rows.stop - rows.start) * self._lengths[g] for _, g, rows in self._anchors)
+        return sum((rows.stop - rows.start) * self._lengths[g] for _, g, rows in self.anchors)
 
     @cached_property
     def count(self) -> int:
@@ -107,7 +107,7 @@ class AllTriplets:
 
     def blocks(self) -> Iterator[AnchorBlock]:
         """Cover all anchors with blocks of bounded size."""
-        for anchor_view, gallery_view, rows in self._anchors:
+        for anchor_view, gallery_view, rows in self.anchors:
             step = max(16, _BLOCK_ENTRIES // self._lengths[gallery_view])
             for start in range(rows.start, rows.stop, step):
                 stop = min(start + step, rows.stop)
@@ -117,7 +117,7 @@ class AllTriplets:
         """Shape (anchors, gallery): (i, j, k) is a triplet if ``grades[i, j] > grades[i, k] >= 0``."""
         anchor_view, gallery_view, rows = block
         if self.labels is None:
-            first_row = self._anchors[0].rows.start
+            first_row = self.anchors[0].rows.start
             return self._ranks[rows.start - first_row : rows.stop - first_row]
         grades = self.labels[anchor_view][rows].relevant(self.labels[gallery_view]).astype(np.int32)
         if anchor_view == gallery_view:
@@ -142,7 +142,7 @@ class AllTriplets:
             raise ValueError(
                 f"AllTriplets has labels for {len(self.labels)} of {len(lengths)} views"
             )
-        for anchor_view, gallery_view, rows in self._anchors:
+        for anchor_view, gallery_view, rows in self.anchors:
             if max(anchor_view, gallery_view) >= len(lengths):
                 raise ValueError(
                     f"AllTriplets refers to view {max(anchor_view, gallery_view)}, but the views "
@@ -162,7 +162,7 @@ class AllTriplets:
     @property
     def touched_views(self) -> set[int]:
         """The views that anchors or items come from."""
-        return {view for block in self._anchors for view in block[:2]}
+        return {view for block in self.anchors for view in block[:2]}
 
     def _check_size(self) -> None:
         if self.n_distances > MAX_DISTANCES:

@@ -67,11 +67,18 @@ class Monitor:
         self.history: list[Iteration] = []
         self.stop_reason: str | None = None
         self._began = perf_counter()
+        self._at_zero = problem.objective_at_zero
 
     @property
     def gap(self) -> float:
         """The relative gap between the best bounds so far."""
-        return relative_gap(self.primal.value, self.dual.value, self.problem.objective_at_zero)
+        return relative_gap(self.primal.value, self.dual.value, self._at_zero)
+
+    @property
+    def accuracy(self) -> float:
+        """How closely to search for a bound: a small part of what still separates the two."""
+        distance = self.primal.value - self.dual.value
+        return 1e-3 * abs(distance) if np.isfinite(distance) else 1e-4 * self.tol * self._at_zero
 
     @property
     def elapsed(self) -> float:

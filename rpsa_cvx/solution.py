@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, check_count
-from rpsa_cvx.views import Matrix, check_views
+from rpsa_cvx.checks import Array, TooLargeError, check_count
+from rpsa_cvx.views import MAX_DENSE_ENTRIES, Matrix, check_views
 
 
 def relative_gap(primal: float, dual: float, objective_at_zero: float) -> float:
@@ -94,6 +94,11 @@ class Solution(Certificate):
     def A(self) -> Array:
         """The learnt D x D matrix in the caller's coordinates, built from the projections."""
         factor = np.vstack(self.projections)
+        if len(factor) ** 2 > MAX_DENSE_ENTRIES:
+            raise TooLargeError(
+                f"A has order {len(factor):,} and would take {8 * len(factor) ** 2 / 1e9:,.0f} GB; "
+                "use its factor, solution.projections"
+            )
         matrix = factor @ factor.T
         matrix.flags.writeable = False
         return matrix

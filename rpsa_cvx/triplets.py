@@ -40,7 +40,9 @@ class _ItemTuples:
                 f"got shape {views.shape}"
             )
         views = _check_indices(np.atleast_2d(views), f"the views of the {self._noun}s", self._width)
-        self.views = np.broadcast_to(views, self.rows.shape)
+        self.views = np.broadcast_to(
+            views.astype(np.min_scalar_type(views.max(initial=0))), self.rows.shape
+        )
         weights = 1.0 if weights is None else weights
         self.weights = check_per_item(weights, "weights", len(self), self._noun)
 
@@ -89,6 +91,11 @@ class _ItemTuples:
         items = (np.cumsum(sizes, dtype=np.int32) - sizes)[self.views]
         items += self.rows
         return np.ascontiguousarray(items)
+
+    @property
+    def touched_views(self) -> set[int]:
+        """The views that any item comes from."""
+        return {v for v in range(int(self.views.max(initial=0)) + 1) if (self.views == v).any()}
 
     def __len__(self) -> int:
         return len(self.rows)

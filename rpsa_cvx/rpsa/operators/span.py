@@ -1,0 +1,119 @@
+"""Exact span reduction: each view in an orthonormal basis of its own rows.
+
+Every ``C_t`` lies in the span of the items, so the part of A outside it changes no margin and
+only adds to the norm. The optimum has no such part, and wide data costs what its rank costs.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rpsa_cvx.checks import Array, TooLargeError
+from rpsa_cvx.linalg import EPSILON
+from rpsa_cvx.rpsa.operators import lanes
+from rpsa_cvx.rpsa.operators.threads import single_threaded_blas
+from rpsa_cvx.views import Matrix, to_dense
+
+MAX_ORDER = 8_000
+_MATRICES_HELD = 20
+_LARGE_ORDER = 600
+
+
+class Span:
+    """The block-diagonal matrix X of all N items, in R working coordinates.
+
+    Attributes
+    ----------
+    features : list of arrays of shape (n_v, r_v)
+    rows, columns : list of slices
+        Each view's place among the N items and among the R coordinates.
+    """
+
+    def __init__(self, views: Sequence[Matrix], prior: Array | None = None) -> None:
+        bound = sum(min(X.shape) if prior is None else X.shape[1] for X in views)
+        if bound > MAX_ORDER:
+            raise TooLargeError(
+                f"these views may span {bound:,} dimensions, and solving would take about "
+                f"{8 * _MATRICES_HELD * bound**2 / 1e9:,.0f} GB (the limit is {MAX_ORDER:,} "
+                "dimensions); reduce the features first, for example by PCA"
+            )
+        self._caller_columns = _slices([X.shape[1] for X in views])
+        self.features: list[Array] = []
+        self._bases: list[Array | None] = []
+        for view, columns in zip(views, self._caller_columns, strict=True):
+            X = to_dense(view)
+            basis = _row_basis(X if prior is None else np.vstack([X, prior[:, columns]]))
+            self._bases.append(basis)
+            self.features.append(np.ascontiguousarray(X if basis is None else X @ basis))
+        self.rows = _slices([len(X) for X in self.features])
+        self.columns = _slices([X.shape[1] for X in self.features])
+        self.n_items, self.order = self.rows[-1].stop, self.columns[-1].stop
+
+    def blas_threads(self) -> AbstractContextManager[Any]:
+        """Leave the cores to the triplet loops, unless matrix products are most of the work."""
+        return nullcontext() if self.order > _LARGE_ORDER else single_threaded_blas()
+
+    def embed(self, factor: Array) -> Array:
+        """``Z = X W`` for W of shape (R, r), padded with zero columns for the vector loops."""
+        Z = lanes.zeros(self.n_items, factor.shape[1])
+        for X, rows, columns in zip(self.features, self.rows, self.columns, strict=True):
+            np.matmul(X, factor[columns], out=Z[rows, : factor.shape[1]])
+        return Z
+
+    def pull_back(self, G: Array) -> Array:
+        """``X' G``, which turns a gradient in Z into a gradient in W."""
+        return np.vstack([X.T @ G[rows] for X, rows in zip(self.features, self.rows, strict=True)])
+
+    def lift(self, factor: Array) -> Array:
+        """From R working coordinates to the caller's D, along the first axis."""
+        parts = zip(self._bases, self.columns, strict=True)
+        return np.vstack([factor[c] if Q is None else Q @ factor[c] for Q, c in parts])
+
+    def restrict(self, factor: Array) -> Array:
+        """From the caller's D coordinates to the R working ones, along the first axis."""
+        parts = zip(self._bases, self._caller_columns, strict=True)
+        return np.vstack([factor[c] if Q is None else Q.T @ factor[c] for Q, c in parts])
+
+    def lift_matrix(self, matrix: Array) -> Array:
+        """:meth:`lift` on both sides of a symmetric matrix."""
+        return self.lift(self.lift(matrix).T)
+
+    def restrict_matrix(self, matrix: Array) -> Array:
+        """:meth:`restrict` on both sides of a symmetric matrix."""
+        return self.restrict(self.restrict(matrix).T)
+
+    def split(self, factor: Array) -> tuple[Array, ...]:
+        """Cut a factor in the caller's coordinates into one projection per view."""
+        return tuple(factor[columns] for columns in self._caller_columns)
+
+
+def _row_basis(X: Array) -> Array | None:
+    """An orthonormal basis of the rows' span, or ``None`` if they span everything."""
+    # The rank is judged on columns of equal size, so that one in small units is not lost.
+    sizes = np.maximum(X.max(axis=0), -X.min(axis=0))
+    used = sizes > 0
+    if not used.any():
+        return np.eye(X.shape[1], 1)
+    if len(X) >= X.shape[1] and sizes.min() > 1e-100:
+        squares = np.linalg.eigvalsh(X.T @ X / np.outer(sizes, sizes))
+        if squares[0] > 1e-10 * squares[-1]:
+            return None
+    scaled = X[:, used] / sizes[used]
+    triangle = np.linalg.qr(scaled, mode="r") if len(X) > X.shape[1] else scaled
+    _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
+    rank = np.count_nonzero(singular > max(X.shape) * EPSILON * singular[0])
+    if rank == X.shape[1]:
+        return None
+    # Householder QR keeps small rows accurate if the large ones come first.
+    largest_first = np.argsort(-sizes[used], kind="stable")
+    spanning = (directions[:rank] * sizes[used]).T[largest_first]
+    basis = np.zeros((X.shape[1], rank))
+    basis[np.flatnonzero(used)[largest_first]] = np.linalg.qr(spanning)[0]
+    return basis
+
+
+def _slices(sizes: Sequence[int]) -> list[slice]:
+    return [slice(int(start), int(stop)) for start, stop in pairwise(np.cumsum([0, *sizes]))]

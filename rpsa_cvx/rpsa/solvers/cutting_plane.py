@@ -1,0 +1,150 @@
+"""Algorithm 2: the cutting plane method on the one-slack problem (Eq. 15)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rpsa_cvx.checks import Array, TooLargeError, check_choice, check_number
+from rpsa_cvx.linalg import inner
+from rpsa_cvx.monitor import Monitor, Start
+from rpsa_cvx.rpsa.objective import Objective
+from rpsa_cvx.rpsa.problem import RPSAProblem
+from rpsa_cvx.rpsa.solvers.reduced_dual import QP, ReducedDual
+from rpsa_cvx.rpsa.terms import Tangent, as_cuts, mix
+
+MAX_ORDER = 2_000
+_MEMORY_FOR_CUTS = 2e9
+_PATIENCE = 100  # cuts in which the gap must fall by a tenth
+_PAST_THE_BEST = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The state of Algorithm 2 after one more cut.
+
+    Attributes
+    ----------
+    iteration : int
+    primal, dual, gap : float
+        The best bounds so far.
+    weights : array of shape (n_cuts,)
+        The multipliers of Eq. 19, divided by ``K gamma1``: non-negative, summing to at most 1.
+    qp : named tuple ``(P, q, A, lower, upper, units)``, or None
+        The last problem that OSQP solved. Its first variable belongs to the empty cut.
+    """
+
+    iteration: int
+    primal: float
+    dual: float
+    gap: float
+    weights: Array
+    qp: QP | None = field(repr=False)
+    _objective: Objective = field(repr=False)
+    _factor: Array = field(repr=False)
+    _offsets: Array = field(repr=False)
+    _matrices: Array = field(repr=False)
+
+    @cached_property
+    def A(self) -> Array:
+        """The minimiser of the lower model (Eq. 18), in the caller's coordinates."""
+        factor = self._objective.span.lift(self._factor)
+        return factor @ factor.T
+
+    def lower_model(self, A: Any) -> float:
+        """The objective of Eq. 18 at A: the primal, with the largest cut in place of the loss."""
+        objective, A = self._objective, np.asarray(A, dtype=float)
+        working = objective.span.restrict_matrix(A)
+        cuts = self._offsets - np.tensordot(self._matrices, working)
+        return inner(A, A) / 2 + inner(objective.linear, working) + objective.constant + cuts.max()
+
+
+@dataclass(frozen=True)
+class CuttingPlane:
+    """Algorithm 2, ``solver="cutting-plane"``: one variable per cut, however many the triplets.
+
+    Parameters
+    ----------
+    inner : "newton" or "alternating"
+        How the weights of the cuts are found. ``"alternating"`` is the paper's alternation of a QP
+        (Eq. 21) with a PSD projection (Eq. 20). ``"newton"`` gives OSQP a Newton model instead.
+    line_search : bool, optional
+        Search the segment from the best point to the model's minimiser, and cut just past the
+        best. By default on for ``"newton"``, and off for ``"alternating"``, which is then
+        Algorithm 2 as printed.
+
+    Examples
+    --------
+    >>> from rpsa_cvx import RPSAProblem
+    >>> problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
+    >>> for step in CuttingPlane(inner="alternating").steps(problem):
+    ...     pass
+    >>> step.A.round(4)
+    array([[0.3333]])
+    """
+
+    name: ClassVar[str] = "cutting-plane"
+    inner: str = "newton"
+    line_search: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_choice(self.inner, "inner", ("newton", "alternating"))
+        check_choice(self.line_search, "line_search", (None, True, False))
+
+    def steps(self, problem: RPSAProblem, tol: float = 1e-4) -> Iterator[Step]:
+        """Advance one cut at a time, until the gap is within ``tol`` or no longer falls."""
+        monitor = Monitor(problem, check_number(tol, "tol"))
+        for reduced in self._iterate(problem, monitor, Start()):
+            iteration, _, primal, dual, gap, _ = monitor.history[-1]
+            state = problem.objective, reduced.factor, reduced.offsets, reduced.matrices
+            yield Step(iteration, primal, dual, gap, reduced.weights[1:], reduced.qp, *state)
+
+    def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
+        """Iterate until the monitor says stop."""
+        for reduced in self._iterate(problem, monitor, start):
+            if reduced.matrices.nbytes > _MEMORY_FOR_CUTS:
+                return f"{len(reduced.sources)} cuts fill {_MEMORY_FOR_CUTS / 1e9:.0f} GB"
+        return "more cuts no longer narrow the gap"
+
+    def _iterate(
+        self, problem: RPSAProblem, monitor: Monitor, start: Start
+    ) -> Iterator[ReducedDual]:
+        if problem.n_reduced > MAX_ORDER:
+            raise TooLargeError(
+                f"a hundred cuts of order {problem.n_reduced:,} would take "
+                f"{800 * problem.n_reduced**2 / 1e9:.0f} GB (the limit of 'cutting-plane' is order "
+                f"{MAX_ORDER:,}); use solver='proximal'"
+            )
+        objective, newton = problem.objective, self.inner == "newton"
+        search = newton if self.line_search is None else self.line_search
+        reduced = ReducedDual(objective.linear)
+        if start.dual is not None:
+            for source in as_cuts(start.dual).sources:
+                reduced.add(source, objective.term.plane(source))
+        first = objective.zero if search else np.eye(problem.n_reduced)  # line 3
+        cut_at = first if start.primal is None else start.primal
+        best = objective.best_primal(cut_at, monitor.accuracy)
+
+        while True:
+            tangent = Tangent(cut_at)  # line 5, Eq. 17
+            reduced.add(tangent, objective.term.plane(tangent))
+            for _ in range(30 if newton else 300):  # lines 6 to 9
+                distance = best.value - objective.constant - reduced.value
+                if not reduced.improve(newton, 0.01 * distance) or monitor.out_of_time:
+                    break
+            cut_at = reduced.factor
+            if search:
+                best = objective.best_primal(cut_at, monitor.accuracy, start=best.point)
+                best = objective.best_primal(best.point, monitor.accuracy)
+                cut_at = mix(best.point, cut_at, _PAST_THE_BEST)
+                reduced.drop_idle()
+            else:
+                candidate = objective.best_primal(cut_at, monitor.accuracy)
+                best = candidate if candidate.value < best.value else best
+            dual = objective.best_dual(reduced.point, reduced.plane, monitor.accuracy)
+            stop = monitor.record(self.name, best, dual)
+            yield reduced
+            if stop or monitor.stalled(_PATIENCE, 0.9):
+                return

@@ -1,0 +1,166 @@
+"""The triplet term made smooth, for one round of the proximal solver.
+
+Adding ``-(u_t - u0_t)^2 / (2 s c_t)`` to the dual turns the primal's hinge into an envelope whose
+slope is ``clip(u0_t + s c_t (1 - m_t), 0, c_t)``, where s is the sharpness. That slope at the
+envelope's minimum is the next u. A loss that is smooth already is its own envelope.
+
+Each envelope is a function ``Z -> (value, gradient)`` with these members:
+
+``folded``
+    A matrix whose inner product with A is still to be subtracted from that value.
+``curvature()``
+    ``sum_t h_t (C_ij + C_ik)`` and ``sum_t h_t``, where ``h_t`` is the second derivative in ``m_t``.
+``slopes(W)``
+    The dual point at W, and by how much the value there fell short of the whole envelope's.
+"""
+
+import numpy as np
+
+from rpsa_cvx.checks import Array, IntArray
+from rpsa_cvx.linalg import inner
+from rpsa_cvx.rpsa.losses import Hinge
+from rpsa_cvx.rpsa.operators import listed, swept
+from rpsa_cvx.rpsa.operators.threads import compiled
+from rpsa_cvx.rpsa.terms import Cuts, ListedTerm, Plane, SweptTerm, Tangent, as_cuts
+
+
+class HingeEnvelope:
+    """For listed triplets. Only those within ``band`` of the envelope's curved part are visited.
+
+    Of the others, the satisfied ones add nothing and the violated ones are linear in A.
+    """
+
+    def __init__(
+        self, term: ListedTerm, factor: Array, u: Array, plane: Plane, sharpness: float, band: float
+    ) -> None:
+        assert isinstance(term.loss, Hinge)
+        self.term, self.cap = term, term.loss.cap
+        self.sharpness = 2.0 if term.loss.squared else sharpness
+        self.centre = np.zeros_like(u) if term.loss.squared else u
+        self.margins = term.margins(factor)
+        self.sides, unfolded = _classify(*self._ramp(self.margins), self.sharpness * band, u)
+        near = np.flatnonzero(self.sides == 0)
+        self.triplets, self.costs = term.triplets[near], term.costs[near]
+        self.offsets = self.centre[near] / self.costs + self.sharpness * term.targets[near]
+        self._positions = self.offsets - self.sharpness * self.margins[near]
+        self.folded = 0.0
+        if self.sides.max() > 0:  # few multipliers differ from the folded ones, so subtract those
+            self.folded = plane.matrix - listed.adjoint(term.span, term.triplets, unfolded)
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        ramp = self.costs, self.offsets, self.sharpness, self.cap
+        value, gradient = listed.envelope(Z, self.triplets, *ramp)
+        return value / self.sharpness, gradient
+
+    def curvature(self) -> tuple[Array, float]:
+        curved = (self._positions > 0) & (self._positions < self.cap)
+        # Triplets cross the curved part as W moves, so those beside it count a little too.
+        share = np.where(curved, 1.0, min(0.1, (curved.sum() + 10) / (len(curved) + 1) / 10))
+        return _listed_curvature(self.term, self.triplets, self.sharpness * self.costs * share)
+
+    def slopes(self, factor: Array) -> tuple[Array, float]:
+        margins = self.term.margins(factor)
+        u, missed = _slopes(*self._ramp(margins), self.sides)
+        sample = slice(None, None, len(margins) // 10_000 + 1)
+        self.movement = float(np.quantile(np.abs(margins[sample] - self.margins[sample]), 0.99))
+        return u, missed / self.sharpness
+
+    def _ramp(self, margins: Array) -> tuple[Array, Array, Array, Array, float, float]:
+        return margins, self.term.targets, self.centre, self.term.costs, self.sharpness, self.cap
+
+
+class SmoothEnvelope:
+    """For listed triplets under a user's smooth loss."""
+
+    folded = movement = 0.0
+
+    def __init__(self, term: ListedTerm, factor: Array) -> None:
+        self.term, self.factor = term, factor
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        term = self.term
+        m = listed.margins(Z, term.triplets) - term.targets + 1
+        with np.errstate(all="ignore"):  # a trial step may go far; the line search rejects it
+            u, value = -term.costs * term.loss.derivative(m), inner(term.costs, term.loss.value(m))
+        # With no sharpness and offsets of 1, each triplet pulls with exactly its cost.
+        return value, listed.envelope(Z, term.triplets, u, np.ones(len(u)), 0.0, 1.0)[1]
+
+    def curvature(self) -> tuple[Array, float]:
+        term = self.term
+        m = term.margins(self.factor) - term.targets + 1
+        second = term.loss.derivative(m + 0.5) - term.loss.derivative(m - 0.5)
+        return _listed_curvature(term, term.triplets, term.costs * second)
+
+    def slopes(self, factor: Array) -> tuple[Array, float]:
+        return self.term.multipliers(Tangent(factor)), 0.0
+
+
+class SweptEnvelope:
+    """For all triplets. There is no room for u0, so it is zero and the sharpness does the work."""
+
+    folded = movement = 0.0
+
+    def __init__(self, term: SweptTerm, sharpness: float) -> None:
+        self.term, self.ramp = term, term.ramp(1 / sharpness)
+        self._last: tuple[Array, swept.Sums, Array] | None = None
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        if self._last is None or not np.array_equal(Z, self._last[0]):
+            self._last = Z, *swept.gradient(self.term.span, self.term.triplets, Z, self.ramp)
+        _, sums, gradient = self._last
+        return self.term.cost * sums.loss(self.ramp), self.term.cost * gradient
+
+    def curvature(self) -> tuple[Array, float]:
+        assert self._last is not None
+        total = self.term.cost * (self._last[1].on_ramp + 1) / self.ramp.width
+        return 2 * total * swept.mean_scatter(self.term.span, self.term.triplets), total
+
+    def slopes(self, factor: Array) -> tuple[Cuts, float]:
+        return as_cuts(Tangent(factor, self.ramp.width)), 0.0
+
+
+Envelope = HingeEnvelope | SmoothEnvelope | SweptEnvelope
+
+
+def _listed_curvature(term: ListedTerm, triplets: IntArray, second: Array) -> tuple[Array, float]:
+    return listed.scatter(term.span, triplets, second, signs=(1.0, 1.0)), float(second.sum())
+
+
+@compiled
+def _classify(
+    margins: Array,
+    targets: Array,
+    centre: Array,
+    costs: Array,
+    s: float,
+    cap: float,
+    band: float,
+    u: Array,
+) -> tuple[IntArray, Array]:
+    """-1 for the clearly satisfied, 1 for the clearly violated; and u less what those 1s pull."""
+    sides, unfolded = np.empty(len(costs), np.int8), np.empty(len(costs))
+    for t in range(len(costs)):
+        x = centre[t] / costs[t] + s * (targets[t] - margins[t]) if costs[t] > 0 else -np.inf
+        sides[t] = np.int8(x > cap + band) - np.int8(x < -band or costs[t] == 0)
+        unfolded[t] = u[t] - (costs[t] if x > cap + band else 0.0)
+    return sides, unfolded
+
+
+@compiled
+def _slopes(
+    margins: Array,
+    targets: Array,
+    centre: Array,
+    costs: Array,
+    s: float,
+    cap: float,
+    sides: IntArray,
+) -> tuple[Array, float]:
+    u, missed = np.empty(len(costs)), 0.0
+    for t in range(len(costs)):
+        x = centre[t] / costs[t] + s * (targets[t] - margins[t]) if costs[t] > 0 else 0.0
+        v = min(max(x, 0.0), cap)
+        u[t] = costs[t] * v
+        assumed = v if sides[t] == 0 else (1.0 if sides[t] > 0 else 0.0)
+        missed += costs[t] * (v - assumed) * (x - (v + assumed) / 2)
+    return u, missed

@@ -1,0 +1,185 @@
+"""The triplet term of the objective, for a list of triplets or for all of them.
+
+Both kinds answer the same questions in working coordinates, so the bounds and the cutting plane
+do not need to know which they have.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from rpsa_cvx.all_triplets import AllTriplets
+from rpsa_cvx.checks import Array, IntArray
+from rpsa_cvx.linalg import inner
+from rpsa_cvx.rpsa.losses import Hinge, SmoothLoss
+from rpsa_cvx.rpsa.operators import listed, swept
+from rpsa_cvx.rpsa.operators.span import Span
+
+Line: TypeAlias = Callable[[float], tuple[float, float]]  # t -> (value, slope)
+
+
+class Plane(NamedTuple):
+    """``offset - <matrix, A>``: a lower bound on the triplet term, and all that the dual needs."""
+
+    offset: float
+    matrix: Array
+
+
+class Tangent(NamedTuple):
+    """The multipliers that are the loss's slopes at ``A = W W'``: for the hinge, Eq. 17.
+
+    A positive ``width`` takes the slopes of a hinge whose corner is rounded over that width.
+    """
+
+    factor: Array
+    width: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """A dual point that needs no list: non-negative weights, summing to at most 1, on cuts."""
+
+    weights: Array
+    sources: tuple[Tangent | Array, ...]
+
+
+DualPoint: TypeAlias = Array | Cuts
+
+
+def as_cuts(point: DualPoint | Tangent) -> Cuts:
+    """Write any dual point as weighted cuts."""
+    return point if isinstance(point, Cuts) else Cuts(np.ones(1), (point,))
+
+
+@dataclass(frozen=True, eq=False)
+class ListedTerm:
+    """``sum_t costs_t loss(m_t - targets_t + 1)``, the items being numbered through the views."""
+
+    span: Span
+    triplets: IntArray
+    costs: Array
+    targets: Array
+    loss: Hinge | SmoothLoss
+
+    def margins(self, factor: Array) -> Array:
+        """``<C_t, W W'>`` for every triplet."""
+        return listed.margins(self.span.embed(factor), self.triplets)
+
+    def value(self, factor: Array, minus: Array | None = None) -> float:
+        """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
+        if minus is None:
+            return self.line(None, factor)(1.0)[0]
+        margins = self.margins(factor) - self.margins(minus)
+        return inner(self.costs, self.loss.value(margins - self.targets + 1))
+
+    def line(self, start: Array | None, end: Array) -> Line:
+        """The term at ``(1 - t) A_start + t A_end``. Margins are linear in A, so each t is cheap."""
+        rates, shortfalls, loss = self.margins(end), self.targets, self.loss
+        if start is not None:
+            margins = self.margins(start)
+            rates, shortfalls = rates - margins, shortfalls - margins
+        if isinstance(loss, Hinge):
+            return lambda t: listed.hinge_on_line(shortfalls, rates, self.costs, t, loss.squared)
+
+        def smooth(t: float) -> tuple[float, float]:
+            m = 1 - shortfalls + t * rates
+            return inner(self.costs, loss.value(m)), inner(self.costs, rates * loss.derivative(m))
+
+        return smooth
+
+    def multipliers(self, point: DualPoint | Tangent) -> Array:
+        """One multiplier per triplet."""
+        if isinstance(point, Tangent):
+            return -self.costs * self.loss.derivative(self.margins(point.factor) - self.targets + 1)
+        if isinstance(point, Cuts):
+            u = np.zeros(len(self.costs))
+            for weight, source in zip(point.weights, point.sources, strict=True):
+                u += weight * self.multipliers(source)
+            return self.clip(u)  # the weights' sum may round above 1
+        return point
+
+    def clip(self, u: Array) -> Array:
+        """Move multipliers into the range of the loss's slopes."""
+        if isinstance(self.loss, Hinge) and not self.loss.squared:
+            return np.clip(u, 0, self.costs)
+        with np.errstate(all="ignore"):
+            steepest, flattest = -self.loss.derivative(np.array([-1e100, 1e100]))
+            low, high = np.fmin(flattest, 0) * self.costs, np.fmax(steepest, 0) * self.costs
+        return np.where(self.costs > 0, np.clip(u, low, high), 0.0)
+
+    def gains(self, u: Array) -> Array:
+        """Each multiplier's own part of the dual: ``-inf`` outside its range."""
+        with np.errstate(all="ignore"):
+            conjugates = self.costs * self.loss.conjugate(-u / self.costs)
+        conjugates = np.where(self.costs > 0, conjugates, np.where(u == 0, 0.0, np.inf))
+        return (self.targets - 1) * u - np.where(np.isnan(conjugates), np.inf, conjugates)
+
+    def plane(self, point: DualPoint | Tangent) -> Plane:
+        """The lower bound that a dual point gives."""
+        u = self.multipliers(point)
+        if isinstance(self.loss, Hinge) and not self.loss.squared:
+            feasible = u.min(initial=0) >= 0 and (u <= self.costs).all()
+            offset = inner(self.targets, u) if feasible else -np.inf
+        else:
+            offset = float(self.gains(u).sum())
+        return Plane(offset, listed.adjoint(self.span, self.triplets, u))
+
+
+@dataclass(frozen=True, eq=False)
+class SweptTerm:
+    """``cost * sum_t loss(m_t - target + 1)`` over :class:`AllTriplets`."""
+
+    span: Span
+    triplets: AllTriplets
+    cost: float
+    target: float
+    loss: Hinge
+
+    def ramp(self, width: float = 0.0) -> swept.Ramp:
+        """The loss's slope. The squared hinge has no corner to round."""
+        return swept.Ramp(self.target, 0.5 if self.loss.squared else width, self.loss.cap)
+
+    def value(self, factor: Array, minus: Array | None = None) -> float:
+        """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
+        Z = self.span.embed(factor if minus is None else np.hstack([factor, minus]))
+        signs = np.where(np.arange(Z.shape[1]) < factor.shape[1], 1.0, -1.0)
+        return self.cost * swept.totals(self.span, self.triplets, Z, self.ramp(), signs).loss(
+            self.ramp()
+        )
+
+    def line(self, start: Array | None, end: Array) -> Line:
+        """The term at ``(1 - t) A_start + t A_end``. Each t costs a sweep."""
+
+        def at(t: float) -> tuple[float, float]:
+            t = min(max(t, 1e-12), np.inf if start is None else 1 - 1e-12)
+            Z = self.span.embed(mix(start, end, t))
+            sums, G = swept.gradient(self.span, self.triplets, Z, self.ramp())
+            # A column of Z times its gradient is twice the slope along that column's own square.
+            slopes, split = np.einsum("ij,ij->j", Z, G) / 2, 0 if start is None else start.shape[1]
+            slope = slopes[split:].sum() / t - (slopes[:split].sum() / (1 - t) if split else 0)
+            return self.cost * sums.loss(self.ramp()), self.cost * slope
+
+        return at
+
+    def plane(self, point: DualPoint | Tangent) -> Plane:
+        """The lower bound that a dual point gives."""
+        cuts = as_cuts(point)
+        feasible = (cuts.weights >= 0).all() and cuts.weights.sum() <= 1 + 1e-14
+        offset, matrix = 0.0, np.zeros((self.span.order, self.span.order))
+        for weight, source in zip(cuts.weights, cuts.sources, strict=True):
+            if not isinstance(source, Tangent):
+                raise TypeError("AllTriplets has no list of multipliers: pass solution.dual_point")
+            ramp, Z = self.ramp(source.width), self.span.embed(source.factor)
+            sums, adjoint = swept.adjoint(self.span, self.triplets, Z, ramp)
+            offset += weight * self.cost * sums.offset(ramp)
+            matrix += weight * self.cost * adjoint
+        return Plane(offset if feasible else -np.inf, matrix)
+
+
+def mix(start: Array | None, end: Array, t: float) -> Array:
+    """A factor of ``(1 - t) A_start + t A_end``, where ``None`` is the zero matrix."""
+    if start is None:
+        return np.sqrt(t) * end
+    return np.hstack([np.sqrt(1 - t) * start, np.sqrt(t) * end])
