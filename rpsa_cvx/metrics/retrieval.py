@@ -1,0 +1,255 @@
+"""Mean average precision, its chance level, and the loop over queries behind every measure."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rpsa_cvx.checks import Array, IntArray, check_choice
+from rpsa_cvx.labels import encode_labels
+from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Search
+from rpsa_cvx.metrics.ranks import Ranks, count_nearer
+
+INTERPOLATIONS = (None, "11point")
+NORMALIZATIONS = ("hits", "min", "relevant")
+_CHANCE_DRAWS = 2000
+
+
+@dataclass(frozen=True)
+class RetrievalResult:
+    """The mAP of one direction of retrieval, with every convention behind it.
+
+    Attributes
+    ----------
+    mean_average_precision : float
+    chance : float
+        The same measure for a random ranking.
+    n_queries, n_gallery : int
+    n_without_relevant : int
+        Queries with no relevant item in the gallery, treated as ``no_relevant`` says.
+    metric, interpolation, k, normalization, no_relevant, exclude_self
+        As given to :func:`evaluate_retrieval`.
+    ties : str
+        Always ``"expected"``: the expectation over the orders of tied items.
+    """
+
+    mean_average_precision: float
+    chance: float
+    n_queries: int
+    n_gallery: int
+    n_without_relevant: int
+    metric: str
+    interpolation: str | None
+    k: int | None
+    normalization: str | None
+    no_relevant: str
+    exclude_self: bool
+    ties: str = "expected"
+
+    def __str__(self) -> str:
+        name = "11-point mAP" if self.interpolation else "mAP"
+        if self.k:
+            name += f" at {self.k} (normalization {self.normalization!r})"
+        text = (
+            f"{name} {self.mean_average_precision:.4f} (chance {self.chance:.4f}), {self.metric}, "
+            f"{self.n_queries:,} queries, {self.n_gallery:,} gallery items"
+        )
+        if self.n_without_relevant:
+            fate = "scored 0" if self.no_relevant == "zero" else "skipped"
+            text += f", {self.n_without_relevant:,} with no relevant item {fate}"
+        return text
+
+
+class Rankings:
+    """Checked inputs, and the loop over blocks of queries that every measure shares."""
+
+    def __init__(
+        self,
+        queries: Any,
+        gallery: Any,
+        query_labels: Any,
+        gallery_labels: Any,
+        metric: str,
+        *,
+        exclude_self: bool = False,
+        no_relevant: str = "zero",
+    ) -> None:
+        check_choice(no_relevant, "no_relevant", ("zero", "skip"))
+        self.search = Search(queries, gallery, metric, exclude_self)
+        self.no_relevant = no_relevant
+        names = ["query_labels", "gallery_labels"]
+        self.query_labels, labels = encode_labels([query_labels, gallery_labels], names)
+        items = (self.search.queries, self.search.gallery)
+        for name, given, rows in zip(names, (self.query_labels, labels), items, strict=True):
+            if len(given) != len(rows):
+                raise ValueError(f"{name} has {len(given)} labels for {len(rows)} items")
+        self.gallery_labels = labels[self.search.order]
+        self.n_relevant = np.zeros(len(self.query_labels), dtype=np.int64)
+
+    def scores(self, measure: Callable[[Ranks], Array]) -> Array:
+        """Measure each query, with 0 where nothing is relevant. Fills ``n_relevant``."""
+        parts = [measure(ranks) for ranks in self._ranks()]
+        if not parts:
+            raise ValueError(
+                "no query has a relevant item in the gallery; check that query_labels and "
+                "gallery_labels name the classes in the same way"
+            )
+        scores = np.zeros((len(self.n_relevant), *parts[0].shape[1:]))
+        scores[self.n_relevant > 0] = np.concatenate(parts)
+        return scores
+
+    def counted(self) -> Any:
+        """Which queries enter a mean, once they have been scored."""
+        return (self.n_relevant > 0) | (self.no_relevant == "zero")
+
+    def mean(self, measure: Callable[[Ranks], Array]) -> Any:
+        return self.scores(measure)[self.counted()].mean(axis=0)
+
+    def _ranks(self) -> Iterator[Ranks]:
+        for rows, keys in self.search.blocks():
+            relevant = self.query_labels[rows].relevant(self.gallery_labels)
+            if self.search.exclude_self:
+                relevant &= keys < np.inf
+            counts = [count_nearer(*query) for query in zip(keys, relevant, strict=True)]
+            self.n_relevant[rows] = [len(nearer) for nearer, _ in counts]
+            if counts := [pair for pair in counts if len(pair[0])]:
+                yield Ranks.from_counts(*map(list, zip(*counts, strict=True)))
+
+
+def mean_average_precision(
+    queries: Any,
+    gallery: Any,
+    query_labels: Any,
+    gallery_labels: Any,
+    metric: str = "cosine",
+    interpolation: str | None = None,
+    **options: Any,
+) -> float:
+    """Rank the gallery for each query, and average the precision over the relevant items.
+
+    Parameters
+    ----------
+    queries, gallery : arrays of shape (n_queries, d) and (n_gallery, d)
+        Embeddings in the common space.
+    query_labels, gallery_labels : vectors of classes, 0/1 matrices or lists of sets
+        An item is relevant to a query when they share at least one label.
+    metric : "cosine" or "euclidean"
+    interpolation : None or "11point"
+        ``None`` is the LCFS poster's mAP. ``"11point"`` is the RPSA paper's: the mean of the
+        interpolated precision at recall 0, 0.1, ..., 1.
+    **options
+        Every retrieval measure takes these two. ``exclude_self=True``: query i is gallery item i,
+        and is left out of its own ranking. ``no_relevant``: a query with no relevant item scores
+        0 (``"zero"``, the default) or is left out of the mean (``"skip"``).
+
+    Examples
+    --------
+    Hits at ranks 1 and 3 give (1/1 + 2/3) / 2:
+
+    >>> mean_average_precision([[0]], [[1], [2], [3]], ["a"], ["a", "b", "a"], "euclidean")
+    0.8333...
+    """
+    check_choice(interpolation, "interpolation", INTERPOLATIONS)
+    rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
+    return float(rankings.mean(lambda ranks: ranks.average_precision(interpolation)))
+
+
+def evaluate_retrieval(
+    queries: Any,
+    gallery: Any,
+    query_labels: Any,
+    gallery_labels: Any,
+    metric: str = "cosine",
+    interpolation: str | None = None,
+    *,
+    k: int | None = None,
+    normalization: str | None = None,
+    **options: Any,
+) -> RetrievalResult:
+    """Return the mAP in a record with its chance level, the counts and the conventions.
+
+    The arguments are those of :func:`mean_average_precision`. With ``k`` and ``normalization``
+    the measure is that of :func:`mean_average_precision_at_k`.
+    """
+    check_choice(interpolation, "interpolation", INTERPOLATIONS)
+    rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
+    search = rankings.search
+    if k is not None or normalization is not None:
+        k = search.check_depth(k, "k")
+        check_choice(normalization, "normalization", NORMALIZATIONS)
+        if interpolation:
+            raise ValueError("11-point mAP ranks the whole gallery: give interpolation or k")
+
+    def measure(ranks: Ranks) -> Array:
+        if k and normalization:
+            return ranks.average_precision_at(k, normalization)
+        return ranks.average_precision(interpolation)
+
+    score = float(rankings.mean(measure))
+    n_relevant = rankings.n_relevant[rankings.counted()]
+    return RetrievalResult(
+        mean_average_precision=score,
+        chance=_chance(n_relevant, search.n_ranked, measure, interpolation),
+        n_queries=len(search.queries),
+        n_gallery=len(search.gallery),
+        n_without_relevant=int((rankings.n_relevant == 0).sum()),
+        metric=metric,
+        interpolation=interpolation,
+        k=k,
+        normalization=normalization,
+        no_relevant=rankings.no_relevant,
+        exclude_self=bool(search.exclude_self),
+    )
+
+
+def chance_level(
+    query_labels: Any, gallery_labels: Any, interpolation: str | None = None, **options: Any
+) -> float:
+    """Return the mAP of a random ranking: exact if plain, from seeded draws if 11-point."""
+    labels = encode_labels([query_labels, gallery_labels], ["query_labels", "gallery_labels"])
+    queries, gallery = (np.arange(len(part))[:, None] for part in labels)  # any embedding will do
+    return evaluate_retrieval(
+        queries, gallery, labels[0], labels[1], "euclidean", interpolation, **options
+    ).chance
+
+
+def _chance(
+    n_relevant: IntArray, n: int, measure: Callable[[Ranks], Array], interpolation: str | None
+) -> float:
+    """The mean of ``measure`` over random rankings of ``n`` items."""
+    positive = np.sort(n_relevant[n_relevant > 0])
+    if interpolation is None:  # one group of ties is every order at once
+        hits, repeats = np.unique(positive, return_counts=True)
+        zeros = np.zeros_like(hits)
+        tied = Ranks(hits, np.arange(len(hits)), zeros, zeros, zeros + n, hits)
+        return float(measure(tied) @ repeats / len(n_relevant))
+    # Interpolation takes a maximum, so a random ranking scores more than the flat expected curve.
+    rng = np.random.default_rng(0)
+    draws = positive[((np.arange(_CHANCE_DRAWS) + 0.5) * len(positive) / _CHANCE_DRAWS).astype(int)]
+    total, step = 0.0, max(1, BLOCK_ENTRIES // n)
+    for start in range(0, len(draws), step):
+        places = [np.sort(rng.choice(n, r, replace=False)) for r in draws[start : start + step]]
+        total += measure(Ranks.from_counts(places, [place + 1 for place in places])).sum()
+    return float(total / len(draws) * len(positive) / len(n_relevant))
+
+
+def mean_average_precision_per_class(
+    queries: Any,
+    gallery: Any,
+    query_labels: Any,
+    gallery_labels: Any,
+    metric: str = "cosine",
+    interpolation: str | None = None,
+    **options: Any,
+) -> dict[Any, float]:
+    """Return the mAP of each class's queries. A query with several labels counts in each."""
+    check_choice(interpolation, "interpolation", INTERPOLATIONS)
+    rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
+    scores = rankings.scores(lambda ranks: ranks.average_precision(interpolation))
+    scores, labels = scores[rankings.counted()], rankings.query_labels[rankings.counted()]
+    rows, codes = np.nonzero(labels.codes) if labels.multiple else (slice(None), labels.codes)
+    counts, sums = np.bincount(codes), np.bincount(codes, scores[rows])
+    present = np.flatnonzero(counts)
+    means = sums[present] / counts[present]
+    return dict(zip(labels.classes[present].tolist(), means.tolist(), strict=True))
