@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from rpsa_cvx.all_triplets import AllTriplets
 from rpsa_cvx.checks import IntArray, check_count, check_per_item
 from rpsa_cvx.labels import Labels, encode_labels, labels_per_view
 from rpsa_cvx.triplets import Pairs, Triplets, check_triplet_count
@@ -169,7 +170,7 @@ def random_triplets(labels_per_view: Sequence[Any], n: int, random_state: Any = 
 
 
 def attribute_triplets(
-    strengths: Any, views: tuple[int, int] = (1, 0), anchors: Any = None
+    strengths: Any, views: tuple[int, int] = (1, 0), first_row: int = 0
 ) -> Triplets:
     """List the triplets "attribute a is nearer to the item that has more of it" (section 5.6).
 
@@ -179,26 +180,19 @@ def attribute_triplets(
         Higher is stronger. Items of equal strength make no triplet.
     views : two integers
         The view of the attribute codes, and the view of the items.
-    anchors : integers of shape (n_attributes,), optional
-        The row of each attribute's code in its view; by default attribute a is row a.
+    first_row : int
+        The code of attribute ``a`` is row ``first_row + a`` of its view.
 
     Examples
     --------
     >>> attribute_triplets([[1], [1], [2]])
     Triplets(2 triplets)
     """
-    from rpsa_cvx.all_triplets import AllTriplets
-
-    return AllTriplets.graded(strengths, views=views, anchors=anchors).to_triplets()
-
-
-def are_paired(labels: Sequence[Labels]) -> bool:
-    """Whether row i can be one item in every view: the labels agree row for row."""
-    return all(np.array_equal(labels[0].codes, other.codes) for other in labels[1:])
+    return AllTriplets.graded(strengths, views=views, first_row=first_row).to_triplets()
 
 
 def _require_paired(labels: Sequence[Labels], purpose: str) -> None:
-    if not are_paired(labels):
+    if not all(np.array_equal(labels[0].codes, other.codes) for other in labels[1:]):
         raise ValueError(
             f"{purpose} need paired views, but the labels differ between the views "
             f"(of {', '.join(str(len(part)) for part in labels)} rows)"

@@ -1,12 +1,13 @@
 """Views: the features of each modality, one row per item."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from copy import copy
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from rpsa_cvx.checks import Array, TooLargeError, check_real
+from rpsa_cvx.checks import Array, IntArray, TooLargeError, check_real
 
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
@@ -34,10 +35,14 @@ class Views:
     (12, 3)
     """
 
+    is_selection = False  # whether indexing made it, so that its rows have new numbers
+
     def __init__(self, views: Any) -> None:
         arrays, self.names = unpack_views(views)
-        self.arrays = [_indexable(array) for array in arrays]
-        check_paired(self.arrays, "Views")
+        self.arrays = [
+            _indexable(array, view_label(v, self.names)) for v, array in enumerate(arrays)
+        ]
+        self._check_lengths()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -48,15 +53,31 @@ class Views:
         """Return one view, by position or by name."""
         return self.arrays[view_position(view, len(self.arrays), self.names)]
 
+    def with_arrays(self, arrays: Sequence[Any]) -> Self:
+        """The same items, described by other features."""
+        other = copy(self)
+        other.arrays = [_indexable(X, view_label(v, self.names)) for v, X in enumerate(arrays)]
+        return other
+
+    def _check_lengths(self) -> None:
+        check_paired(self.arrays, "Views (unlike Items)")
+
+    def _positions(self, rows: Any) -> IntArray:
+        if isinstance(rows, tuple) and rows[1:] == (Ellipsis,):  # as scikit-learn asks
+            rows = rows[0]
+        return np.atleast_1d(np.arange(len(self))[rows])
+
+    def _select(self, rows_per_view: Sequence[IntArray]) -> Self:
+        chosen = zip(self.arrays, rows_per_view, strict=True)
+        selection = self.with_arrays([getattr(X, "iloc", X)[rows] for X, rows in chosen])
+        selection.is_selection = True
+        return selection
+
     def __len__(self) -> int:
         return self.arrays[0].shape[0]
 
-    def __getitem__(self, rows: Any) -> "Views":
-        if isinstance(rows, tuple) and rows[1:] == (Ellipsis,):  # as scikit-learn asks
-            rows = rows[0]
-        rows = np.atleast_1d(np.arange(len(self))[rows])
-        picked = [getattr(array, "iloc", array)[rows] for array in self.arrays]
-        return Views(dict(zip(self.names, picked, strict=True)) if self.names else picked)
+    def __getitem__(self, rows: Any) -> Self:
+        return self._select([self._positions(rows)] * len(self.arrays))
 
     def __iter__(self) -> Iterator["Views"]:
         raise TypeError("iterating over Views is ambiguous: use .arrays for the views")
@@ -64,13 +85,16 @@ class Views:
     def __repr__(self) -> str:
         names = self.names or range(len(self.arrays))
         widths = (f"{n}: {X.shape[-1]} columns" for n, X in zip(names, self.arrays, strict=True))
-        return f"Views({len(self)} items; {', '.join(widths)})"
+        return f"{type(self).__name__}({len(self)} items; {', '.join(widths)})"
 
 
-def _indexable(array: Any) -> Any:
+def _indexable(array: Any, name: str) -> Any:
     if sparse.issparse(array):
         return array.tocsr()
-    return array if hasattr(array, "iloc") else np.asanyarray(array)
+    array = array if hasattr(array, "iloc") else np.asanyarray(array)
+    if array.ndim == 0:
+        raise ValueError(f"{name} must be an array with one row per item, got {array}")
+    return array
 
 
 def unpack_views(views: Any) -> tuple[list[Any], tuple[str, ...] | None]:
