@@ -1,6 +1,8 @@
 from . import baselines as baselines
+from . import datasets as datasets
 from . import metrics as metrics
 from . import model_selection as model_selection
+from . import testing as testing
 from .all_triplets import AllTriplets as AllTriplets
 from .items import Items as Items
 from .lcfs.estimator import LCFS as LCFS
