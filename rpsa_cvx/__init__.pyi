@@ -2,10 +2,15 @@ from . import baselines as baselines
 from . import datasets as datasets
 from . import metrics as metrics
 from . import model_selection as model_selection
+from . import readers as readers
 from . import testing as testing
+from . import variants as variants
 from .all_triplets import AllTriplets as AllTriplets
 from .items import Items as Items
 from .lcfs.estimator import LCFS as LCFS
+from .lcfs.problem import LCFSProblem as LCFSProblem
+from .lcfs.solvers.admm import ADMM as ADMM
+from .lcfs.solvers.irls import IRLS as IRLS
 from .rpsa.estimator import RPSA as RPSA
 from .rpsa.estimator import SupervisedRPSA as SupervisedRPSA
 from .rpsa.losses import SmoothLoss as SmoothLoss
@@ -24,4 +29,5 @@ from .supervision import neighbor_triplets as neighbor_triplets
 from .supervision import random_triplets as random_triplets
 from .triplets import Pairs as Pairs
 from .triplets import Triplets as Triplets
+from .verification.judge import verify as verify
 from .views import Views as Views
