@@ -103,8 +103,8 @@ def test_split_is_seeded_and_per_class(size):
 def test_a_linear_map_aligns_the_blobs_but_not_the_rings(layout, low, high):
     toy = datasets.make_toy(layout=layout)
     (a, b), y = toy.views.values(), toy.y
-    assert metrics.mean_average_precision(a, b, y, y) < 0.5
-    assert low <= metrics.mean_average_precision(a @ np.linalg.lstsq(a, b)[0], b, y, y) <= high
+    assert metrics.mean_average_precision(b, a, y, y) < 0.5
+    assert low <= metrics.mean_average_precision(b, a @ np.linalg.lstsq(a, b)[0], y, y) <= high
 
 
 def test_toy_options():
@@ -120,7 +120,7 @@ def test_toy_options():
         ("wikipedia", 2866, [128, 10], 10, 2173),
         ("mfeat", 2000, [240, 76, 216, 47, 64, 6], 10, None),
         ("pubfig", 772, [542, 11], 8, 241),
-        ("cmu_faces", 144, [3840] * 4, 20, None),
+        ("cmu_faces", 145, [3840] * 4, 20, None),
         ("reuters", 1200, [2000] * 5, 6, None),
     ],
 )

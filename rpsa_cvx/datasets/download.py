@@ -53,7 +53,7 @@ class Source:
         advice = "replace it" if given else "the copy was deleted, so try again to get it"
         raise ValueError(
             f"{what} is not as published: the SHA-256 is {found}, not {sha256}; {advice} from "
-            f"{self._url(os.path.commonprefix(names))}"
+            f"{self._url(names[0] if len(names) == 1 else paths[0].parent.name)}"
         )
 
     def _url(self, name: str) -> str:
