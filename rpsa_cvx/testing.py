@@ -1,4 +1,4 @@
-"""Small seeded problems, from easy to degenerate, on which to test a solver of your own."""
+"""Test a solver of your own: seeded problems, from easy to degenerate, and an assertion."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +12,38 @@ from rpsa_cvx.checks import Array, IntArray, check_count
 from rpsa_cvx.lcfs.problem import COUPLINGS, LCFSProblem
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.triplets import Triplets
+from rpsa_cvx.verification.judge import verify
 
-__all__ = ["lcfs_grid", "rpsa_grid"]
+__all__ = ["assert_optimal", "lcfs_grid", "rpsa_grid"]
 
 _N_CLASSES = 3
+
+
+def assert_optimal(
+    problem: RPSAProblem | LCFSProblem,
+    answer: Any,
+    u: Any = None,
+    tol: float = 1e-6,
+    **options: Any,
+) -> None:
+    """Raise an ``AssertionError`` that holds the report, unless :func:`verify` passes the answer.
+
+    The arguments are those of :func:`verify`. If ``answer`` is a function that raises, the
+    assertion is chained to that error.
+
+    Examples
+    --------
+    >>> from rpsa_cvx import solve
+    >>> assert_optimal(rpsa_grid()["no pairs"], lambda problem: solve(problem, tol=1e-7).A)
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    if answer is None:  # verify would judge this package's solvers, and pass
+        raise AssertionError("the answer is None")
+    report = verify(problem, answer, u, tol, **options)
+    if not report.ok:
+        (verdict,) = report.verdicts.values()
+        summary = f"fails {', '.join(report.failed)}" if report.failed else "was skipped"
+        raise AssertionError(f"{verdict.name} {summary}\n\n{report}") from verdict.error
 
 
 def rpsa_grid(
@@ -112,8 +140,8 @@ def lcfs_grid(seed: int = 0) -> dict[str, LCFSProblem]:
     return grid | {
         "no lambda2": base.replace(lambda1=0.3 * base.lambda1_max, lambda2=0.0),
         "least squares": base.replace(lambda1=0.0, lambda2=0.0),
-        "one view": _lcfs(rng, 15, (6,)),
-        "three views": _lcfs(rng, 18, (4, 5, 3)),
+        "one view, concatenation": _lcfs(rng, 15, (6,)),
+        "three views, concatenation": _lcfs(rng, 18, (4, 5, 3)),
     }
 
 
