@@ -166,7 +166,7 @@ def test_one_table_saved_four_ways():
         ("a,b\n1.5,2\n3,-4\n", {}),
         ('\r\n"a"; "b";\r\n1.5; 2;\r\n\r\n3; -4;\r\n;;\r\n', {}),
         ("a\tb\r1.5\t2\r3\t-4", {}),
-        ("# a,b\n15e-1,+2\n3.,-4\n", {}),
+        ("# a,b\n15e-1,+2\n3.,\N{MINUS SIGN}4\n", {}),
         ("a;b\n1,5;2\n3;-4\n", {"decimal": ","}),
         ("Title\n\na,b\n1.5,2\n3,-4\n", {"skip_rows": 2}),
         ("a,b\nx,1.5,2\ny,3,-4\n", {"index_column": True}),
@@ -190,7 +190,10 @@ def test_text_aligned_with_spaces():
         (read_view, "a,b\n1,x\n", r"'x' on line 2, column 2 \('b'\)"),
         (read_view, "5,1_0\n", "'1_0' on line 1"),
         (read_view, "nan,NA\n5,2\n", "'nan' on line 1"),
-        (read_view, "5,oops\n5,2\n", "may be a header"),
+        (read_view, "5,oops\n5,2\n", "'oops' on line 1.*header=True"),
+        (read_view, ",2\n5,3\n", "an empty cell on line 1"),
+        (read_view, "a,b,c\n5,3,\n2,1,\n", "a heading and no values"),
+        (read_labels, "class\n1\nNA\n2\n1\n2\n", "missing label .* line 3"),
         (read_view, "5,2\n,\n3,4\n", "line 2 of f.csv has no values"),
         (read_view, "5,2\n3\n3,4\n", "line 2 .* has 1 values"),
         (read_view, "1,5;2,5\n3,5;4,5\n", "decimal=','"),
@@ -223,7 +226,7 @@ def test_doubtful_text_gets_its_cause(reader, contents, message):
         ("0\n1\n0\n", {}, [0, 1, 0]),
         ("0,1,0\n", {}, [0, 1, 0]),
         ("class\n2.0\n1.0\n", {}, [2, 1]),
-        ("cat\nsea lion \ncat\n", {}, ["cat", "sea lion", "cat"]),
+        ("cat\nsea\xa0lion \ncat\n", {}, ["cat", "sea lion", "cat"]),
         ("label\ncat\ndog\n", {"header": True}, ["cat", "dog"]),
         ("7\nA\nA\n", {}, ["7", "A", "A"]),
         ("file,class\nx.png,cat\ny.png,dog\n", {"column": "class"}, ["cat", "dog"]),
@@ -237,6 +240,10 @@ def test_text_labels(contents, options, expected):
 def test_a_count_that_is_off_by_one_suggests_the_header():
     with pytest.raises(ValueError, match=r"3 items where 2 .*header=True"):
         read_labels(write("0\n1\n2\n"), n_items=2)
+
+
+def test_triplet_headings_give_the_order_of_the_columns():
+    assert read_triplets(write("Far,anchor,near\n7,0,3\n")).rows.tolist() == [[0, 3, 7]]
 
 
 def test_indices_are_checked_against_their_own_views():

@@ -111,7 +111,7 @@ def load_cmu_faces() -> Dataset:
     return Dataset(
         "cmu_faces",
         {pose: np.array([images[s, pose, e, g] for s, e, g in items]) for pose in _POSES},
-        np.searchsorted(subjects, who),
+        np.array([subjects.index(subject) for subject in who]),
         subjects,
         "Mitchell, Machine Learning, 1997 (CMU Face Images)",
         extras={

@@ -18,6 +18,13 @@ from rpsa_cvx.views import check_view, to_dense
 
 Source: TypeAlias = str | os.PathLike[str]
 
+_TRIPLET_HEADINGS = (
+    ("i", "j", "k"),
+    ("anchor", "near", "far"),
+    ("anchor", "nearer", "farther"),
+    ("anchor", "positive", "negative"),
+)
+
 
 def read_view(source: Source, *, n_items: int | None = None, **layout: Any) -> Any:
     """Read one view's features, with one item in each row.
@@ -122,6 +129,8 @@ def read_triplets(
     **layout: Any,
 ) -> Triplets:
     """Read rows (i, j, k), each saying that item i is nearer to j than to k.
+
+    Columns are taken in that order, unless headings such as anchor, near and far give another.
 
     Parameters
     ----------
@@ -229,6 +238,11 @@ def _read_tuples(
         if is_text and rows.shape[1] == width + 1:
             hint += f"; if the first column numbers the rows, give {option('index_column', True)}"
         raise ValueError(f"{name} must have {width} indices in a row, not {rows.shape[1]}{hint}")
+
+    headings = [heading.lower() for heading in getattr(table, "columns", [])]
+    for roles in _TRIPLET_HEADINGS:
+        if sorted(headings) == sorted(roles):
+            rows = rows[:, [headings.index(role) for role in roles]]
 
     def refuse(bad: Any, fault: str) -> None:
         if bad.any():

@@ -101,7 +101,7 @@ class Table:
             if (stray and not is_number) or [cell] == self.names:
                 raise ValueError(
                     f"{self.path} has {cell!r} on line {line}, which is unlike the other labels; "
-                    f"remove it, or give {option('header', True)} if it is the first line"
+                    "correct or remove it"
                 )
         if not numeric.all():
             return np.array(cells)
@@ -119,6 +119,7 @@ class Table:
         """Convert to float64, with NaN for whatever is not a number."""
         if self.layout.decimal == ",":  # a point would be a thousands separator: no number
             cells = np.strings.replace(np.strings.replace(cells, ".", "?"), ",", ".")
+        cells = np.strings.replace(cells, "\N{MINUS SIGN}", "-")
         cells = np.where(np.strings.find(cells, "_") < 0, cells, "?")  # Python reads 1_2 as 12
         try:
             return cells.astype(np.float64)
@@ -135,6 +136,9 @@ class Table:
         ]
         if all(words):
             return True
+        if any(words) and not self.index:
+            fault = self._bad_number(0, words.index(True))
+            raise ValueError(f"{fault}; if that line is a header, give {option('header', True)}")
         counting = len(first) > 1 and _counts_up(numbers, (0,) if indices else (0, 1))
         if any(words) or counting or (self.index and self.index[0].lower() in _INDEX_NAMES):
             raise self._maybe_header()
@@ -147,14 +151,14 @@ class Table:
             raise self._maybe_header()
         if numeric[0] or cells[0].lower() in _MISSING or cells[0] in cells[1:]:
             return False
-        if not numeric[1:].all():
+        if numeric[1:].sum() <= len(cells) // 2 and not numeric[1:].all():
             raise self._maybe_header()
         return True
 
     def _maybe_header(self) -> ValueError:
         return ValueError(
             f"line {self.lines[0]} of {self.path} ({_excerpt(self.cells[0])}) may be a header: "
-            f"{either('header')}"
+            f"{either('header')}; lines of title need {option('skip_rows', 1)} or more"
         )
 
     def _take_header(self, header: bool) -> None:
@@ -172,7 +176,9 @@ class Table:
         start = 1 if self.layout.header or np.isnan(numbers[0]) else 0
         counting = len(numbers) - start > 2 and _counts_up(numbers[start:], (0, 1))
         text = np.isnan(numbers[1:]).all() and np.isfinite(self._parse(self.cells[1:, 1])).all()
-        if column[0].lower() in _INDEX_NAMES or text or (counting and not indices):
+        # An empty corner in a row of numbers is a missing value, not the heading of an index.
+        named = column[0].lower() in _INDEX_NAMES and np.isnan(self._parse(self.cells[0, 1:])).any()
+        if named or text or (counting and (not indices or not column[0])):
             raise ValueError(
                 f"the first column of {self.path} ({_excerpt(column)}) may be an index of row "
                 f"names or numbers: {either('index_column')}"
@@ -206,7 +212,10 @@ def _rows(file: TextIO, path: Path, layout: Layout) -> Iterator[tuple[int, Any]]
     gap, width = None, 0
     try:
         for raw in reader:
-            line, cells = layout.skip_rows + reader.line_num, [cell.strip() for cell in raw]
+            line, cells = (
+                layout.skip_rows + reader.line_num,
+                [cell.replace("\xa0", " ").strip() for cell in raw],
+            )
             while cells and not cells[-1]:
                 cells.pop()
             if not cells:
@@ -215,9 +224,10 @@ def _rows(file: TextIO, path: Path, layout: Layout) -> Iterator[tuple[int, Any]]
                 continue
             if gap and len(cells) == width:  # unequal lines get their own message later
                 raise ValueError(
-                    f"line {gap} of {path} has no values: fill it in, or delete it if it is no item"
+                    f"line {gap} of {path} has no values: fill it in, or delete it if it is no "
+                    f"item; to pass over a title, give {option('skip_rows', line - 1)}"
                 )
-            width = len(cells)
+            gap, width = None, len(cells)
             yield line, np.array(cells, dtype=np.dtypes.StringDType())
     except csv.Error as error:
         line = layout.skip_rows + reader.line_num
@@ -239,7 +249,9 @@ def _check_rectangular(path: Path, lines: list[int], rows: list[Any]) -> None:
         if len(row) == width:
             continue
         hint = "; look for a missing value or a stray delimiter"
-        if line == lines[0]:
+        if line == lines[0] and len(row) > width:
+            hint = "; look for a column with a heading and no values"
+        elif line == lines[0]:
             above = next(n for n, cells in zip(lines, rows, strict=True) if len(cells) == width) - 1
             hint = f"; to pass over a title, give {option('skip_rows', above)}"
             if len(row) == width - 1:
