@@ -38,6 +38,7 @@ class OracleModel(ABC):
 
     name = "cvxpy"
     cvxpy_problem: cp.Problem
+    _default_solver = "SCS"
 
     def __init__(self, problem: Any, weights: Sequence[str], **terms: Any) -> None:
         for name, function in terms.items():
@@ -54,7 +55,7 @@ class OracleModel(ABC):
 
     def solve(
         self,
-        solver: str = "SCS",
+        solver: str | None = None,
         tol: float = 1e-6,
         *,
         max_iter: int | None = None,
@@ -67,8 +68,8 @@ class OracleModel(ABC):
 
         Parameters
         ----------
-        solver : str
-            An installed conic solver, such as ``"SCS"`` or ``"CLARABEL"``.
+        solver : str, optional
+            An installed conic solver, such as ``"CLARABEL"``. The default is SCS.
         tol : float
         max_iter : int, optional
             Limits the conic solver's iterations in one run, and the number of runs.
@@ -82,7 +83,7 @@ class OracleModel(ABC):
         ValueError
             If a variant is infeasible or unbounded.
         """
-        solver = solver.upper() if isinstance(solver, str) else solver
+        solver = self._default_solver if solver is None else str(solver).upper()
         check_choice(solver, "solver", cp.installed_solvers())
         tol = check_number(tol, "tol")
         max_iter = None if max_iter is None else check_count(max_iter, "max_iter")
@@ -207,7 +208,7 @@ class OracleModel(ABC):
         projections = self._read_projections()
         with np.errstate(divide="ignore", invalid="ignore"):  # a rough point may leave a domain
             for bound, term in self._epigraphs:
-                bound.value = np.nan_to_num(term.value, nan=np.inf, posinf=np.inf)
+                bound.value = np.fmin(np.asarray(term.value), np.inf)  # NaN counts as infinite
             primal = np.asarray(self.cvxpy_problem.objective.value).item()
         if status != cp.OPTIMAL:
             message = f"{solver} stopped short on this formulation: {status}. {_advice(solver)}"

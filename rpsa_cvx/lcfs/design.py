@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from rpsa_cvx.checks import Array
 from rpsa_cvx.views import Matrix, to_dense
@@ -20,7 +21,7 @@ class SVD(NamedTuple):
 
     left: Array
     values: Array
-    right: Array
+    right: Array | LinearOperator
 
 
 class Design:
@@ -68,7 +69,14 @@ class Design:
         for X, (rows, _) in zip(self.views, self.blocks, strict=True):
             left, values, right = np.linalg.svd(to_dense(X) / scales[rows], full_matrices=False)
             rank = np.count_nonzero(values > NEGLIGIBLE_SINGULAR_VALUE)
-            found.append(SVD(left[:, :rank], values[:rank], right[:rank]))
+            left, values, right = left[:, :rank], values[:rank], right[:rank]
+            cheaper = sparse.issparse(X) and left.size + 4 * X.nnz < right.size
+            if cheaper and values[-1] > 1e-4 * values[0]:
+                # The right factor of a wide sparse view is large and dense. Going through the view
+                # instead is faster, but squares the condition number.
+                scaled = X @ sparse.diags_array(1 / scales[rows])
+                right = aslinearoperator((left / values).T) @ aslinearoperator(scaled)
+            found.append(SVD(left, values, right))
         return found
 
     def with_correlations(self, G: Array, wanted: Array) -> Array:

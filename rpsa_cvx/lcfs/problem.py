@@ -20,6 +20,7 @@ MAX_ENTRIES = 250_000_000
 _BYTES_PER_ENTRY = 32  # a dense copy, its factors and LAPACK's workspace
 # With lambda1 = 0 the dual asks for X' G = 0, which float64 meets only to this share of |x| |Y|.
 _ROUNDING = 1e-12
+_LARGEST_VALUE = 1e60
 
 
 class LCFSProblem:
@@ -73,6 +74,9 @@ class LCFSProblem:
         check_paired(self.views, "LCFS")
         self._set_penalties(lambda1, lambda2, coupling)
         self.Y = _targets(Y, self.views)
+        for v, view in enumerate(self.views):
+            _check_range(view, f"view {v}")
+        _check_range(self.Y, "Y")
         self._design = Design(self.views, self.Y)
 
     def _set_penalties(self, lambda1: float, lambda2: float, coupling: str) -> None:
@@ -255,6 +259,12 @@ def _labels_or_values(Y: Any) -> Labels | Array:
     if labels.classes.dtype.kind == "f" and not labels.multiple and (labels.classes % 1).any():
         return check_real(Y, "Y").reshape(-1, 1)
     return labels
+
+
+def _check_range(matrix: Matrix, name: str) -> None:
+    size = max(matrix.max(), -matrix.min())
+    if size > _LARGEST_VALUE:
+        raise ValueError(f"{name} has values up to {size:.1e}, which would overflow; scale it down")
 
 
 def _check_size(views: Sequence[Matrix], c: int) -> None:

@@ -26,8 +26,9 @@ def clip_singular_values(matrix: Array, limit: float) -> Array:
     """The nearest matrix whose singular values are at most ``limit``."""
     if limit == 0:
         return np.zeros_like(matrix)
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
-    return (left * np.minimum(values, limit)) @ right
+    # The small factor R has the same singular values and right vectors as a tall matrix.
+    _, values, right = np.linalg.svd(np.linalg.qr(matrix, mode="r"), full_matrices=False)
+    return matrix @ ((right.T * (limit / np.maximum(values, limit))) @ right)
 
 
 def trace_norm_step(Z: Array, threshold: float, coupling: str) -> Array:

@@ -23,7 +23,8 @@ class OneSlackOracle(RPSAModel):
     violated ones (Eq. 17) until the gap closes, which suits up to about a hundred triplets.
 
     A vector c picks one tangent of each triplet's hinge: the flat one or the falling one. The
-    smooth losses have a tangent at every margin, so their constraints are always generated.
+    smooth losses have a tangent at every margin, so their constraints are always generated. They
+    become so nearly parallel that SCS crawls, so there the default conic solver is Clarabel.
 
     Attributes
     ----------
@@ -46,8 +47,10 @@ class OneSlackOracle(RPSAModel):
         self._objective = self._without_slack + self._times("gamma1", K * self.xi)
         self.cuts, self._heights = np.empty((0, K)), np.empty(0)
         self._visited = [1 - self._targets]
+        self._default_solver = "SCS" if problem.loss == "hinge" else "CLARABEL"
         if problem.loss == "hinge" and K <= MAX_WRITTEN_OUT:
-            self._add_tangents(2.0 * np.array(list(product((0, 1), repeat=K))))
+            # A margin of 0 gives c = 1, and a margin of 2 gives c = 0.
+            self._add_tangents(np.array(list(product((0.0, 2.0), repeat=K))))
         else:
             self._add_tangents(np.array(self._visited))
 
@@ -69,7 +72,8 @@ class OneSlackOracle(RPSAModel):
             return False
         margins = self.margins.value - self._targets + 1
         modelled = max((self._heights - (self.cuts * self._w) @ margins).max(), 0)
-        if self.problem.gamma1 * (self._loss_at(margins) - modelled) <= allowance / 10:
+        actual = self._w @ _tangents(self.problem.loss, margins)[0]
+        if self.problem.gamma1 * (actual - modelled) <= allowance / 10:
             return False
         # Eq. 17 here, and on the way to earlier answers, between which the optimum tends to lie.
         shares = np.linspace(0, 1, 10, endpoint=False)[:, None, None]
@@ -77,9 +81,6 @@ class OneSlackOracle(RPSAModel):
         self._visited.append(margins)
         self._add_tangents(between.reshape(-1, len(margins)))
         return True
-
-    def _loss_at(self, margins: Array) -> float:
-        return float(self._w @ _tangents(self.problem.loss, margins)[0])
 
     def _certify(self) -> Certificate:
         """A triplet's multiplier is the sum of the multipliers of the cuts that it is in."""
