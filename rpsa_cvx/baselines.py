@@ -10,7 +10,7 @@ from scipy import linalg, special
 from sklearn import cross_decomposition
 from sklearn.linear_model import LogisticRegression
 
-from rpsa_cvx.checks import Array, check_number
+from rpsa_cvx.checks import Array, check_count, check_number
 from rpsa_cvx.estimator import CommonSpaceEstimator
 from rpsa_cvx.labels import Labels, labels_per_view
 from rpsa_cvx.solution import leading_columns
@@ -76,6 +76,7 @@ class CCA(_Baseline):
             min(self.n_components or rank, rank), scale=False, max_iter=self.max_iter, tol=self.tol
         )
         model.fit(centred[0] @ bases[0], centred[1] @ bases[1])
+        self.n_iter_ = max(model.n_iter_, default=0)
         return [bases[0] @ model.x_rotations_, bases[1] @ model.y_rotations_]
 
 
@@ -171,8 +172,8 @@ class GMMFA(_Eigenproblem):
     ridge: float = 0.1
 
     def _terms(self, X: Array, y: Any) -> tuple[Array, Array, Array]:
-        classes = _classes(y, [len(X)], self)
-        anchor, same, other = neighbor_triplets([X], classes, (0, 0, self.n_neighbors, 0)).rows.T
+        classes, k = _classes(y, [len(X)], self), check_count(self.n_neighbors, "n_neighbors")
+        anchor, same, other = neighbor_triplets([X], classes, (0, 0, k, 0)).rows.T
         if not len(anchor):
             raise ValueError("GMMFA needs a class of two or more items, and a second class")
         within = _regularized(_scatter(X[anchor] - X[same]), X, self.ridge)
@@ -217,10 +218,11 @@ class SemanticCorrelationMatching(SemanticMatching):
     ridge: float = 0.1
 
     def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
-        cca = MultiviewCCA(self.n_correlations, preprocessing=None, ridge=self.ridge)
+        k = check_count(self.n_correlations, "n_correlations")
+        cca = MultiviewCCA(k, preprocessing=None, ridge=self.ridge)
         super()._learn(cca.fit_transform(features), y)
         # Two affine maps in a row are one.
-        k, slopes = self.n_correlations, self.projections_
+        slopes = self.projections_
         self.projections_ = tuple(
             leading_columns(cca.projections_[v], k) @ slope for v, slope in enumerate(slopes)
         )

@@ -238,6 +238,11 @@ class ConvexEstimator(CommonSpaceEstimator):
     regularizer: Callable[..., Any] | None = None
     constraints: Callable[..., Any] | None = None
 
+    @property
+    def n_iter_(self) -> int:
+        """The number of iterations of the last fit."""
+        return len(self.solution_.history)
+
     def make_problem(self, views: Any, y: Any = None) -> Any:
         """Return the unsolved problem that ``fit`` would state, leaving the estimator as it is.
 

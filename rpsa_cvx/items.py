@@ -60,13 +60,14 @@ class Items(Views):
     def __len__(self) -> int:
         return sum(self.lengths)
 
-    def __getitem__(self, items: Any) -> Self:
+    def _select(self, positions: IntArray) -> Self:
         kept = np.zeros(len(self), dtype=bool)
-        kept[self._positions(items)] = True
+        kept[positions] = True
         rows = [np.flatnonzero(part) for part in np.split(kept, np.cumsum(self.lengths)[:-1])]
         new_rows = np.full(len(self), -1)
         new_rows[kept] = np.concatenate([np.arange(len(part)) for part in rows])
-        selection = self._select(rows)
+        chosen = zip(self.arrays, rows, strict=True)
+        selection = self.with_arrays([getattr(X, "iloc", X)[part] for X, part in chosen])
         if self.labels is not None:
             selection.labels = [y[part] for y, part in zip(self.labels, rows, strict=True)]
         selection._paired = self._paired and all(np.array_equal(rows[0], part) for part in rows)

@@ -35,7 +35,7 @@ class Views:
     (12, 3)
     """
 
-    is_selection = False  # whether indexing made it, so that its rows have new numbers
+    is_fold = False  # whether scikit-learn chose these rows, unknown to the caller's triplets
 
     def __init__(self, views: Any) -> None:
         arrays, self.names = unpack_views(views)
@@ -62,22 +62,16 @@ class Views:
     def _check_lengths(self) -> None:
         check_paired(self.arrays, "Views (unlike Items)")
 
-    def _positions(self, rows: Any) -> IntArray:
-        if isinstance(rows, tuple) and rows[1:] == (Ellipsis,):  # as scikit-learn asks
-            rows = rows[0]
-        return np.atleast_1d(np.arange(len(self))[rows])
-
-    def _select(self, rows_per_view: Sequence[IntArray]) -> Self:
-        chosen = zip(self.arrays, rows_per_view, strict=True)
-        selection = self.with_arrays([getattr(X, "iloc", X)[rows] for X, rows in chosen])
-        selection.is_selection = True
-        return selection
+    def _select(self, positions: IntArray) -> Self:
+        return self.with_arrays([getattr(X, "iloc", X)[positions] for X in self.arrays])
 
     def __len__(self) -> int:
         return self.arrays[0].shape[0]
 
     def __getitem__(self, rows: Any) -> Self:
-        return self._select([self._positions(rows)] * len(self.arrays))
+        selection = self._select(np.atleast_1d(np.arange(len(self))[rows]))
+        selection.is_fold = isinstance(rows, tuple)  # scikit-learn asks for [rows, ...]
+        return selection
 
     def __iter__(self) -> Iterator["Views"]:
         raise TypeError("iterating over Views is ambiguous: use .arrays for the views")

@@ -130,6 +130,7 @@ def test_triplets_beside_a_fold_are_refused(n_triplets):
     search = GridSearchCV(RPSA(), {"gamma1": [1]}, cv=CV, error_score="raise")
     with pytest.raises(ValueError, match=r"split Items\(views, triplets"):
         search.fit(VIEWS, Y, triplets=triplets)
+    assert RPSA().fit(VIEWS[:20], triplets=triplets).solution_.converged
 
 
 def test_item_folds_renumber_triplets():

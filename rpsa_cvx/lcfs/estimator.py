@@ -64,6 +64,7 @@ class LCFS(ConvexEstimator):
     def _problem(self, features: list[Matrix], y: Any, **supervision: Any) -> LCFSProblem:
         if y is None:
             raise ValueError("y is required: one label, or one row of targets, per item")
+        y = np.asanyarray(y) if hasattr(y, "__array__") else y  # all that scikit-learn promises
         return LCFSProblem(features, y, self.lambda1, self.lambda2, self.coupling)
 
     def _start(self, problem: LCFSProblem) -> Solution | None:

@@ -110,11 +110,11 @@ class RPSA(_RPSAEstimator):
 
 def _supervision(views: Any, triplets: Any, pairs: Any, weights: Any) -> dict[str, Any]:
     given = any(part is not None for part in (triplets, pairs, weights))
-    if given and isinstance(views, Views) and views.is_selection:
+    if given and isinstance(views, Views) and views.is_fold:
         raise ValueError(
-            "these views are a selection of rows, as in a fold, so triplets given beside them may "
+            "scikit-learn chose the rows of these views, so triplets given beside them may "
             "point at other items; split Items(views, triplets=...), which renumbers them, or "
-            "pass views.arrays if they do count within the selection"
+            "pass views.arrays if they do count within these rows"
         )
     if isinstance(views, Items):
         triplets = views.triplets if triplets is None else triplets
@@ -161,7 +161,7 @@ class SupervisedRPSA(_RPSAEstimator):
     triplets: Any = "auto"
     pairs: Any = "auto"
     type_weights: Any = None
-    C: float = 3.0
+    C: float = 10.0
     gamma1: float | str = "auto"
     gamma2: float | str = "auto"
     tol: float = 1e-3
@@ -177,15 +177,13 @@ class SupervisedRPSA(_RPSAEstimator):
                 f"another to compare (y has {len(labels[0].classes)} class(es))"
             )
         pairs = self._make_pairs(features, labels, paired=not is_per_view(y, lengths))
-        # Features s times as large need A / s^2, whose squared norm is s^4 times as small.
-        variances = [total_variance(X) or 1.0 for X in features]
-        C = check_number(self.C, "C", positive=True) * np.exp(-2 * np.log(variances).mean())
-        gamma1 = _or_auto(self.gamma1, "gamma1", C * np.mean(lengths) / total)
-        gamma2 = _or_auto(self.gamma2, "gamma2", 0.01 * C)
+        C = check_number(self.C, "C", positive=True)
+        gamma1 = _gamma(self.gamma1, "gamma1", C * np.mean(lengths) / total, features)
+        gamma2 = _gamma(self.gamma2, "gamma2", 0.01 * C, features)
         return RPSAProblem(features, triplets, pairs, gamma1, gamma2, **self._variants())
 
     def _make_triplets(self, features: list[Matrix], labels: list[Labels]) -> Any:
-        if isinstance(self.triplets, tuple | list):
+        if isinstance(self.triplets, tuple | list) or getattr(self.triplets, "ndim", 0) == 1:
             weights = (1, 1, 1, 1) if self.type_weights is None else self.type_weights
             return neighbor_triplets(features, labels, self.triplets, weights)
         if self.type_weights is not None:
@@ -225,9 +223,16 @@ class SupervisedRPSA(_RPSAEstimator):
         return neighbor_pairs(features, labels, (1, 0, 0)) if self.pairs and paired else None
 
 
-def _or_auto(value: Any, name: str, automatic: float) -> float:
-    return (
-        float(automatic)
-        if isinstance(value, str) and value == "auto"
-        else check_number(value, name)
-    )
+def _gamma(value: Any, name: str, standard: float, features: list[Matrix]) -> float:
+    """A given gamma, or for "auto" the one for standardised features, in these features' units."""
+    if not (isinstance(value, str) and value == "auto"):
+        return check_number(value, name)
+    variances = [total_variance(X) or 1.0 for X in features]
+    for v, variance in enumerate(variances):
+        if not 1e-100 < variance < 1e100:
+            raise ValueError(
+                f"view {v} has a variance of {variance:.1e}, too far from 1 for {name}='auto' in "
+                "float64; use preprocessing='standardize'"
+            )
+    # Features s times as large need A / s^2, whose squared norm is s^4 times as small.
+    return float(standard * np.exp(-2 * np.log(variances).mean()))

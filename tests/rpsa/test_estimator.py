@@ -132,3 +132,9 @@ def test_missing_supervision():
         RPSA().fit(VIEWS, Y)
     with pytest.raises(ValueError, match="no triplets"):
         SupervisedRPSA().fit(VIEWS, np.zeros(60))
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_automatic_gammas_never_round_to_zero_or_infinity(unit):
+    with pytest.raises(ValueError, match="view 1 has a variance of"):
+        SupervisedRPSA(preprocessing=None).fit([VIEWS[0], VIEWS[1] * unit], Y)
