@@ -122,7 +122,7 @@ def lcfs_grid(seed: int = 0) -> dict[str, LCFSProblem]:
         "mild penalties": base,
         "zero rows": base.replace(lambda1=0.4 * base.lambda1_max),
         "low rank": low_rank,
-        "zero rows and low rank": low_rank.replace(lambda1=0.3 * low_rank.lambda1_max),
+        "zero rows and low rank": low_rank.replace(lambda1=low_rank.lambda1_max / 4, lambda2=0.8),
         "no lambda1": base.replace(lambda1=0.0),
         "multiple labels": base.replace(Y=np.maximum(base.Y, rng.random(base.Y.shape) < 0.3)),
         "real targets": base.replace(Y=base.Y @ rng.standard_normal((_N_CLASSES, 2))),
