@@ -75,6 +75,11 @@ class Monitor:
         return relative_gap(self.primal.value, self.dual.value, self._at_zero)
 
     @property
+    def target(self) -> float:
+        """The difference between the bounds at which the gap is within tolerance."""
+        return self.tol * max(self.primal.value, 1e-9 * self._at_zero)
+
+    @property
     def accuracy(self) -> float:
         """How closely to search for a bound: a small part of what still separates the two."""
         distance = self.primal.value - self.dual.value

@@ -76,6 +76,13 @@ class Objective:
             return 0.0  # -B is known to have no positive eigenvalue
         return EPSILON * float(np.linalg.norm(plane.matrix) + np.linalg.norm(self.linear))
 
+    def resolution(self, plane: Plane, factor: Array) -> float:
+        """About the least ``primal - dual`` that float64 can certify near these points."""
+        rounding = self.rounding(plane)
+        return (
+            rounding * inner(factor, factor) + rounding**2 / 2 + 100 * EPSILON * abs(plane.offset)
+        )
+
     def best_primal(self, factor: Array, accuracy: float, start: Array | None = None) -> Bound:
         """The best multiple of ``W W'``, or the best point on the segment from ``start`` to it.
 

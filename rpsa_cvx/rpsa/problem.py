@@ -253,7 +253,7 @@ class RPSAProblem:
         """Score a factor and a dual point, both in working coordinates."""
         objective, factor = self.objective, orthogonal_factor(factor)
         if isinstance(objective.term, ListedTerm):
-            point = objective.term.multipliers(point)
+            point = objective.term.dual_point(point)
         primal, dual = objective.primal(factor), objective.dual(objective.term.plane(point))
         norm, distance = np.linalg.norm(factor.T @ factor), np.sqrt(2 * abs(primal - dual))
         radius = float(distance / norm) if norm > 0 else np.inf if distance else 0.0

@@ -5,7 +5,7 @@ do not need to know which they have.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,9 +13,10 @@ import numpy as np
 from rpsa_cvx.all_triplets import AllTriplets
 from rpsa_cvx.checks import Array, IntArray
 from rpsa_cvx.linalg import inner
-from rpsa_cvx.rpsa.losses import Hinge, SmoothLoss
+from rpsa_cvx.rpsa.losses import HINGE, Hinge, SmoothLoss
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.span import Span
+from rpsa_cvx.supervision import random_triplets
 
 Line: TypeAlias = Callable[[float], tuple[float, float]]  # t -> (value, slope)
 
@@ -63,6 +64,20 @@ class ListedTerm:
     targets: Array
     loss: Hinge | SmoothLoss
 
+    is_costly = False
+
+    def sample(self, size: int) -> "ListedTerm":
+        """About ``size`` of the triplets, weighted to stand for them all."""
+        share = size / len(self.costs)
+        kept = np.flatnonzero(np.random.default_rng(0).random(len(self.costs), np.float32) < share)
+        triplets, costs, targets = self.triplets[kept], self.costs[kept], self.targets[kept]
+        return replace(self, triplets=triplets, costs=costs / share, targets=targets)
+
+    def mean_scatter(self) -> Array:
+        """The mean of C (Eq. 6) over the triplets' edges, weighted by cost."""
+        scatter = listed.scatter(self.span, self.triplets, self.costs, signs=(1.0, 1.0))
+        return scatter / (2 * self.costs.sum() or 1)
+
     def margins(self, factor: Array) -> Array:
         """``<C_t, W W'>`` for every triplet."""
         return listed.margins(self.span.embed(factor), self.triplets)
@@ -89,20 +104,25 @@ class ListedTerm:
 
         return smooth
 
-    def multipliers(self, point: DualPoint | Tangent) -> Array:
+    def dual_point(self, point: DualPoint | Tangent) -> Array:
         """One multiplier per triplet."""
         if isinstance(point, Tangent):
-            return -self.costs * self.loss.derivative(self.margins(point.factor) - self.targets + 1)
+            m = self.margins(point.factor) - self.targets + 1
+            if point.width > 0 and self.loss == HINGE:
+                return self.costs * np.clip(
+                    (1 + _past_the_corner(point.width) - m) / point.width, 0, 1
+                )
+            return -self.costs * self.loss.derivative(m)
         if isinstance(point, Cuts):
             u = np.zeros(len(self.costs))
             for weight, source in zip(point.weights, point.sources, strict=True):
-                u += weight * self.multipliers(source)
+                u += weight * self.dual_point(source)
             return self.clip(u)  # the weights' sum may round above 1
         return point
 
     def clip(self, u: Array) -> Array:
         """Move multipliers into the range of the loss's slopes."""
-        if isinstance(self.loss, Hinge) and not self.loss.squared:
+        if self.loss == HINGE:
             return np.clip(u, 0, self.costs)
         with np.errstate(all="ignore"):
             steepest, flattest = -self.loss.derivative(np.array([-1e100, 1e100]))
@@ -118,8 +138,8 @@ class ListedTerm:
 
     def plane(self, point: DualPoint | Tangent) -> Plane:
         """The lower bound that a dual point gives."""
-        u = self.multipliers(point)
-        if isinstance(self.loss, Hinge) and not self.loss.squared:
+        u = self.dual_point(point)
+        if self.loss == HINGE:
             feasible = u.min(initial=0) >= 0 and (u <= self.costs).all()
             offset = inner(self.targets, u) if feasible else -np.inf
         else:
@@ -137,9 +157,33 @@ class SweptTerm:
     target: float
     loss: Hinge
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether a sweep takes too long to spend several on a search along a line."""
+        return self.triplets.n_distances > 200_000
+
+    def sample(self, size: int) -> ListedTerm | None:
+        """``size`` of the triplets, weighted to stand for them all, if that would be quicker."""
+        if self.triplets.labels is None or self.triplets.n_distances < size:
+            return None
+        lengths = [len(X) for X in self.span.features]
+        items = random_triplets(self.triplets.labels, size).indices(lengths)
+        costs = np.full(size, self.cost * self.triplets.count / size)
+        return ListedTerm(self.span, items, costs, np.full(size, self.target), self.loss)
+
+    def mean_scatter(self) -> Array:
+        """The mean of C (Eq. 6) over the anchors and their galleries."""
+        return swept.mean_scatter(self.span, self.triplets)
+
+    def dual_point(self, point: DualPoint | Tangent) -> Cuts:
+        """The point as weighted cuts."""
+        return as_cuts(point)
+
     def ramp(self, width: float = 0.0) -> swept.Ramp:
         """The loss's slope. The squared hinge has no corner to round."""
-        return swept.Ramp(self.target, 0.5 if self.loss.squared else width, self.loss.cap)
+        if self.loss.squared:
+            return swept.Ramp(self.target, 0.5, np.inf)
+        return swept.Ramp(self.target + _past_the_corner(width), width, 1.0)
 
     def value(self, factor: Array, minus: Array | None = None) -> float:
         """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
@@ -173,9 +217,15 @@ class SweptTerm:
                 raise TypeError("AllTriplets has no list of multipliers: pass solution.dual_point")
             ramp, Z = self.ramp(source.width), self.span.embed(source.factor)
             sums, adjoint = swept.adjoint(self.span, self.triplets, Z, ramp)
-            offset += weight * self.cost * sums.offset(ramp)
+            gain = self.target * sums.pull - (sums.squared_pull / 4 if self.loss.squared else 0)
+            offset += weight * self.cost * gain
             matrix += weight * self.cost * adjoint
         return Plane(offset if feasible else -np.inf, matrix)
+
+
+def _past_the_corner(width: float) -> float:
+    """Where a rounded hinge begins to pull. Centred on the corner, its error is of second order."""
+    return min(width, 1.0) / 2
 
 
 def mix(start: Array | None, end: Array, t: float) -> Array:

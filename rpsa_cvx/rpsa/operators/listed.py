@@ -61,9 +61,9 @@ def envelope(
 ) -> tuple[float, Array]:
     """A smoothed hinge and its gradient in Z, in one pass.
 
-    Triplet t pulls with ``costs_t * v_t``, where ``v_t = clip(x_t, 0, cap)`` and
-    ``x_t = offsets_t - sharpness * m_t``. The value returned is ``sum_t costs_t v_t (x_t - v_t / 2)``,
-    which is ``sharpness`` times a function with that gradient.
+    Triplet t pulls with ``costs_t v_t``, where ``v_t = clip(x_t, 0, cap)`` and
+    ``x_t = offsets_t - sharpness m_t``. The value is ``sum_t costs_t v_t (x_t - v_t / 2)``, which
+    is ``sharpness`` times the function with that gradient.
     """
 
     def task(part: int, n_parts: int) -> tuple[float, Array]:

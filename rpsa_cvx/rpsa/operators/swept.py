@@ -37,13 +37,11 @@ class Sums(NamedTuple):
     pulled_margin: float  # of v m
     on_ramp: float  # the number of triplets with 0 < v < cap
 
-    def offset(self, ramp: Ramp) -> float:
-        """The loss's tangent plane at A = 0."""
-        return ramp.margin * self.pull - ramp.width * self.squared_pull / 2
-
     def loss(self, ramp: Ramp) -> float:
         """The sum of the losses whose slopes are the pulls."""
-        return max(self.offset(ramp) - self.pulled_margin, 0.0)
+        return max(
+            ramp.margin * self.pull - self.pulled_margin - ramp.width * self.squared_pull / 2, 0.0
+        )
 
 
 def totals(span: Span, triplets: AllTriplets, Z: Array, ramp: Ramp, signs: Array) -> Sums:

@@ -1,7 +1,7 @@
-"""L-BFGS with a preconditioner, for the proximal solver's inner problem.
+"""L-BFGS, for the proximal solver's inner problem.
 
-SciPy's takes no preconditioner, costs more per step than the objective does here, and judges steps
-by the value alone, which stops changing in float64 long before the gradient is small enough.
+SciPy's costs more per step than the objective does here, and judges steps by the value alone,
+which stops changing in float64 long before the gradient is small enough.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,35 +12,27 @@ from rpsa_cvx.checks import Array
 from rpsa_cvx.linalg import inner
 from rpsa_cvx.rpsa.operators.threads import compiled
 
-_MEMORY = 20
+_MEMORY = 12
 
 
 def descend(
-    function: Callable[[Array], tuple[float, Array]],
-    x: Array,
-    precondition: Callable[[Array], Array],
+    function: Callable[[Array], tuple[float, Array]], x: Array, value: float, gradient: Array
 ) -> Iterator[tuple[Array, float, Array]]:
     """Yield ``(x, value, gradient)`` at the start and after each step, until no step helps."""
-    moves, changes = np.zeros((_MEMORY, x.size)), np.zeros((_MEMORY, x.size))
-    inverses, count, scale = np.zeros(_MEMORY), 0, 1.0
-    value, gradient = function(x)
+    moves, changes = np.zeros((_MEMORY, len(x))), np.zeros((_MEMORY, len(x)))
+    curvatures, count, scale = np.zeros(_MEMORY), 0, 1.0
     while True:
         yield x, value, gradient
-        newest_first = np.arange(count - 1, max(count - _MEMORY, 0) - 1, -1) % _MEMORY
-        direction = -gradient
-        weights = _unwind(direction.ravel(), moves, changes, inverses, newest_first)
-        direction = scale * precondition(direction)
-        _rewind(direction.ravel(), moves, changes, inverses, newest_first, weights)
+        direction = _two_loops(gradient, moves, changes, curvatures, count, scale)
         found = _line_search(function, x, value, direction, inner(gradient, direction))
         if found is None:
             return
         move, change = found[0] - x, found[2] - gradient
         x, value, gradient = found
-        curvature = inner(move, change)
-        if curvature > 1e-300:
-            slot, count = count % _MEMORY, count + 1
-            moves[slot], changes[slot], inverses[slot] = move.ravel(), change.ravel(), 1 / curvature
-            scale = curvature / inner(change, precondition(change))
+        curvature, length = inner(move, change), inner(change, change)
+        if curvature > 0 and length > 0:
+            slot, count, scale = count % _MEMORY, count + 1, curvature / length
+            moves[slot], changes[slot], curvatures[slot] = move, change, curvature
 
 
 def _line_search(
@@ -75,21 +67,36 @@ def _line_search(
 
 
 @compiled
-def _unwind(q: Array, moves: Array, changes: Array, inverses: Array, order: Array) -> Array:
-    weights = np.zeros(len(moves))
-    for slot in order:
-        weight = inverses[slot] * np.dot(moves[slot], q)
-        for n in range(len(q)):
-            q[n] -= weight * changes[slot, n]
-        weights[slot] = weight
-    return weights
+def _two_loops(
+    gradient: Array, moves: Array, changes: Array, curvatures: Array, count: int, scale: float
+) -> Array:
+    """The L-BFGS direction. Step number n is kept in row ``n % _MEMORY``."""
+    direction, weights = -gradient, np.zeros(_MEMORY)
+    oldest = max(count - _MEMORY, 0)
+    for step in range(count - 1, oldest - 1, -1):
+        slot = step % _MEMORY
+        weights[slot] = _dot(moves[slot], direction) / curvatures[slot]
+        _add(direction, -weights[slot], changes[slot])
+    direction *= scale
+    for step in range(oldest, count):
+        slot = step % _MEMORY
+        _add(
+            direction,
+            weights[slot] - _dot(changes[slot], direction) / curvatures[slot],
+            moves[slot],
+        )
+    return direction
 
 
 @compiled
-def _rewind(
-    r: Array, moves: Array, changes: Array, inverses: Array, order: Array, weights: Array
-) -> None:
-    for slot in order[::-1]:
-        weight = weights[slot] - inverses[slot] * np.dot(changes[slot], r)
-        for n in range(len(r)):
-            r[n] += weight * moves[slot, n]
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for n in range(len(a)):
+        total += a[n] * b[n]
+    return total
+
+
+@compiled
+def _add(target: Array, weight: float, source: Array) -> None:
+    for n in range(len(target)):
+        target[n] += weight * source[n]

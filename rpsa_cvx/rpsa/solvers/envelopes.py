@@ -12,6 +12,8 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
     ``sum_t h_t (C_ij + C_ik)`` and ``sum_t h_t``, where ``h_t`` is the second derivative in ``m_t``.
 ``slopes(W)``
     The dual point at W, and by how much the value there fell short of the whole envelope's.
+``movement``
+    How far the margins had moved by then.
 """
 
 import numpy as np
@@ -34,39 +36,42 @@ class HingeEnvelope:
         self, term: ListedTerm, factor: Array, u: Array, plane: Plane, sharpness: float, band: float
     ) -> None:
         assert isinstance(term.loss, Hinge)
-        self.term, self.cap = term, term.loss.cap
-        self.sharpness = 2.0 if term.loss.squared else sharpness
-        self.centre = np.zeros_like(u) if term.loss.squared else u
-        self.margins = term.margins(factor)
-        self.sides, unfolded = _classify(*self._ramp(self.margins), self.sharpness * band, u)
+        self.term, self.cap, self.movement = term, term.loss.cap, 0.0
+        if term.loss.squared:
+            centre, sharpness = np.zeros_like(u), 2.0
+        else:
+            centre = u
+        self._ramps = term.targets, centre, term.costs, sharpness, self.cap
+        margins = term.margins(factor)
+        self._sampled = slice(None, None, len(u) // 10_000 + 1)
+        self._sampled_margins = margins[self._sampled].copy()
+        self.sides, unfolded = _classify(margins, *self._ramps, band, u)
         near = np.flatnonzero(self.sides == 0)
-        self.triplets, self.costs = term.triplets[near], term.costs[near]
-        self.offsets = self.centre[near] / self.costs + self.sharpness * term.targets[near]
-        self._positions = self.offsets - self.sharpness * self.margins[near]
-        self.folded = 0.0
+        self.triplets, self.costs = term.triplets.take(near, axis=0), term.costs[near]
+        self.sharpness = sharpness
+        self.offsets = centre[near] / self.costs + self.sharpness * term.targets[near]
+        positions = self.offsets - self.sharpness * margins[near]
+        self._curved = (positions > 0) & (positions < self.cap)
+        self.folded: Array | float = 0.0
         if self.sides.max() > 0:  # few multipliers differ from the folded ones, so subtract those
             self.folded = plane.matrix - listed.adjoint(term.span, term.triplets, unfolded)
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
-        ramp = self.costs, self.offsets, self.sharpness, self.cap
-        value, gradient = listed.envelope(Z, self.triplets, *ramp)
+        ramps = self.costs, self.offsets, self.sharpness, self.cap
+        value, gradient = listed.envelope(Z, self.triplets, *ramps)
         return value / self.sharpness, gradient
 
     def curvature(self) -> tuple[Array, float]:
-        curved = (self._positions > 0) & (self._positions < self.cap)
         # Triplets cross the curved part as W moves, so those beside it count a little too.
-        share = np.where(curved, 1.0, min(0.1, (curved.sum() + 10) / (len(curved) + 1) / 10))
-        return _listed_curvature(self.term, self.triplets, self.sharpness * self.costs * share)
+        beside = 0.1 * min(1.0, (self._curved.sum() + 10) / (len(self._curved) + 1))
+        second = self.sharpness * self.costs * np.where(self._curved, 1.0, beside)
+        return _listed_curvature(self.term, self.triplets, second)
 
     def slopes(self, factor: Array) -> tuple[Array, float]:
         margins = self.term.margins(factor)
-        u, missed = _slopes(*self._ramp(margins), self.sides)
-        sample = slice(None, None, len(margins) // 10_000 + 1)
-        self.movement = float(np.quantile(np.abs(margins[sample] - self.margins[sample]), 0.99))
-        return u, missed / self.sharpness
-
-    def _ramp(self, margins: Array) -> tuple[Array, Array, Array, Array, float, float]:
-        return margins, self.term.targets, self.centre, self.term.costs, self.sharpness, self.cap
+        moved = np.abs(margins[self._sampled] - self._sampled_margins)
+        self.movement = float(np.quantile(moved, 0.99))
+        return _slopes(margins, *self._ramps, self.sides)
 
 
 class SmoothEnvelope:
@@ -92,7 +97,7 @@ class SmoothEnvelope:
         return _listed_curvature(term, term.triplets, term.costs * second)
 
     def slopes(self, factor: Array) -> tuple[Array, float]:
-        return self.term.multipliers(Tangent(factor)), 0.0
+        return self.term.dual_point(Tangent(factor)), 0.0
 
 
 class SweptEnvelope:
@@ -113,7 +118,7 @@ class SweptEnvelope:
     def curvature(self) -> tuple[Array, float]:
         assert self._last is not None
         total = self.term.cost * (self._last[1].on_ramp + 1) / self.ramp.width
-        return 2 * total * swept.mean_scatter(self.term.span, self.term.triplets), total
+        return 2 * total * self.term.mean_scatter(), total
 
     def slopes(self, factor: Array) -> tuple[Cuts, float]:
         return as_cuts(Tangent(factor, self.ramp.width)), 0.0
@@ -140,9 +145,10 @@ def _classify(
     """-1 for the clearly satisfied, 1 for the clearly violated; and u less what those 1s pull."""
     sides, unfolded = np.empty(len(costs), np.int8), np.empty(len(costs))
     for t in range(len(costs)):
-        x = centre[t] / costs[t] + s * (targets[t] - margins[t]) if costs[t] > 0 else -np.inf
-        sides[t] = np.int8(x > cap + band) - np.int8(x < -band or costs[t] == 0)
-        unfolded[t] = u[t] - (costs[t] if x > cap + band else 0.0)
+        x = centre[t] / costs[t] + s * (targets[t] - margins[t]) if costs[t] > 0 else 0.0
+        violated, satisfied = x > cap + s * band, (x < -s * band) | (costs[t] == 0)
+        sides[t] = np.int8(violated) - np.int8(satisfied)
+        unfolded[t] = u[t] - (costs[t] if violated else 0.0)
     return sides, unfolded
 
 
@@ -160,7 +166,7 @@ def _slopes(
     for t in range(len(costs)):
         x = centre[t] / costs[t] + s * (targets[t] - margins[t]) if costs[t] > 0 else 0.0
         v = min(max(x, 0.0), cap)
-        u[t] = costs[t] * v
         assumed = v if sides[t] == 0 else (1.0 if sides[t] > 0 else 0.0)
+        u[t] = costs[t] * assumed  # the multipliers that W was fitted to, so that the two agree
         missed += costs[t] * (v - assumed) * (x - (v + assumed) / 2)
-    return u, missed
+    return u, missed / s

@@ -16,7 +16,6 @@ from rpsa_cvx.rpsa.terms import ListedTerm, Plane
 MAX_TRIPLETS = 5_000_000
 _BYTES_PER_TRIPLET = 500  # SciPy's workspace and its lists of bounds
 _STEPS_PER_CHECK = 10  # the bounds cost several evaluations
-_PATIENCE = 300  # checks in which the gap must fall by a tenth
 
 
 @dataclass(frozen=True)
@@ -31,13 +30,17 @@ class LBFGSB:
     ----------
     memory : int
         The number of past steps that approximate the Hessian.
+    patience : int
+        Give up after this many entries of the history in which the gap did not fall by a tenth.
     """
 
     name: ClassVar[str] = "lbfgsb"
     memory: int = 20
+    patience: int = 300
 
     def __post_init__(self) -> None:
         check_count(self.memory, "memory")
+        check_count(self.patience, "patience")
 
     @staticmethod
     def applies_to(problem: RPSAProblem) -> bool:
@@ -64,7 +67,7 @@ class LBFGSB:
             stop = monitor.record(
                 self.name, primal, objective.best_dual(dual.u, dual.plane, accuracy)
             )
-            return stop or monitor.stalled(_PATIENCE, 0.9)
+            return stop or monitor.stalled(self.patience, 0.9)
 
         def after_step(intermediate_result: Any) -> None:
             nonlocal steps
@@ -86,7 +89,7 @@ class LBFGSB:
                 callback=after_step,
                 options=options | {"maxls": 60},
             ).x
-            if monitor.stop_reason:
+            if monitor.stop_reason or monitor.stalled(self.patience, 0.9):
                 break
         return "L-BFGS-B makes no more progress"
 
@@ -104,7 +107,7 @@ class _NegativeDual:
         self.x: Array | None = None
 
     def variables(self, point: Any) -> Array:
-        u, costs = self.term.multipliers(point), self.term.costs
+        u, costs = self.term.dual_point(point), self.term.costs
         return np.divide(u, costs, out=np.zeros_like(u), where=costs > 0)
 
     def __call__(self, x: Array) -> tuple[float, Array]:

@@ -1,232 +1,205 @@
-"""The proximal point method on the dual, with the primal held as a thin factor."""
+"""The proximal point method on the dual, which is an augmented Lagrangian method on the primal.
+
+Each round minimises the primal over a thin factor W, with every hinge replaced by a smooth
+envelope around the current multipliers. The envelope's slopes at that minimum are the next
+multipliers. The problem in W is not convex, but W gains a column wherever the convex problem could
+still descend, and the duality gap does not depend on how its two points were found.
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
-import os, time
-import numpy as np
-import scipy.linalg
 
-from rpsa_cvx.checks import Array, check_count
-from rpsa_cvx.linalg import inner, orthogonal_factor, positive_eigenpairs, EPSILON
-from rpsa_cvx.monitor import Monitor, Start
+import numpy as np
+
+from rpsa_cvx.checks import Array
+from rpsa_cvx.linalg import inner
+from rpsa_cvx.monitor import Bound, Monitor, Start
 from rpsa_cvx.rpsa.losses import Hinge
 from rpsa_cvx.rpsa.objective import Objective
-from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.rpsa.solvers.descent import descend
 from rpsa_cvx.rpsa.solvers.envelopes import Envelope, HingeEnvelope, SmoothEnvelope, SweptEnvelope
-from rpsa_cvx.rpsa.terms import ListedTerm, SweptTerm, Tangent, as_cuts
+from rpsa_cvx.rpsa.solvers.preconditioner import new_columns, whitening
+from rpsa_cvx.rpsa.solvers.subproblem import Effort, Outcome, Subproblem
+from rpsa_cvx.rpsa.terms import DualPoint, ListedTerm, Plane, SweptTerm, Tangent
 
-P = dict(v=0, steps=100, drop=1e-3, grow=3.0, basis=1, sample=8, band=2.0, bal=1.0, s0=1.0)
+BEYOND_FLOAT64 = "rounding in float64 is as large as the gap that was asked for"
+
+_PATIENCE = 15  # rounds in which the gap must fall by a third
+_FIRST_RANK = 8
+_SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 50_000, 500_000
+_SHARPEST_SWEEP = 1e5  # beyond it the sweep's prefix sums lose too many digits
 
 
 @dataclass(frozen=True)
 class Proximal:
+    """The low-rank proximal solver, ``solver="proximal"``: for any size, scale and loss.
+
+    It has no settings, since it adapts its steps, its rank and its effort as it goes.
+    """
+
     name: ClassVar[str] = "proximal"
 
     def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
-        state = _begin(problem.objective, start)
-        while True:
-            primal, dual = state.advance(monitor)
-            if monitor.record(self.name, primal, dual) or monitor.stalled(25, 0.7):
-                return "more rounds no longer narrow the gap"
-
-
-def _begin(objective, start):
-    term = objective.term
-    if start.primal is not None and start.primal.any():
-        return _State(objective, start.primal, start.dual, None, 0.3)
-    if isinstance(term, ListedTerm) and len(term.costs) > 100_000:
-        pick = np.flatnonzero(np.random.default_rng(0).random(len(term.costs)) < 1 / P["sample"])
-        small = replace(
-            term,
-            triplets=term.triplets[pick],
-            costs=term.costs[pick] * P["sample"],
-            targets=term.targets[pick],
-        )
-        state = _begin(replace(objective, term=small), start)
-        for _ in range(8):
-            primal, dual = state.advance(None)
-            if primal.value - dual.value < 0.03 * primal.value:
-                break
-        return _State(objective, state.W, None, state.sharpness / 3, 0.5)
-    return _State(objective, objective.zero, None, None, np.inf)
-
-
-class _State:
-    def __init__(self, objective, W, point, sharpness, band):
-        self.objective, self.W, self.band = objective, W, band
-        term = objective.term
-        self.distance = np.inf
-        if not W.any():
-            self.plane = term.plane(Tangent(W))
-            spread = (
-                swept.mean_scatter(term.span, term.triplets)
-                if isinstance(term, SweptTerm)
-                else listed.scatter(term.span, term.triplets, term.costs, (1.0, 1.0))
-                / (term.costs.sum() or 1)
-            )
-            total = self.plane.offset
-            h, E = np.linalg.eigh(spread)
-            E = E / np.sqrt(np.maximum(h, 0) * np.sqrt(total) + 1)
-            values, vectors = positive_eigenpairs(E.T @ (self.plane.matrix - objective.linear) @ E)
-            if len(values):
-                V = E @ vectors[:, :8] * np.sqrt(values[:8])
-                self.W = W = objective.best_primal(V, 1e-4 * total).point
-                g = W.T @ W
-                if not W.any():
-                    self.W = W = V * 1e-3
-            if sharpness is None:
-                sharpness = (
-                    P["s0"]
-                    * np.clip(
-                        (inner(W.T @ W, W.T @ W) + objective.pair_term(W)) / (total or 1), 1e-9, 1
-                    )
-                    ** 0.5
-                )
-        self.sharpness = sharpness or 3.0
-        if isinstance(term, ListedTerm):
-            self.point = np.zeros(len(term.costs)) if point is None else term.multipliers(point)
-            if point is None and W.any():
-                m = term.margins(W)
-                if isinstance(term.loss, Hinge):
-                    self.point = (
-                        term.costs
-                        * np.clip(
-                            min(0.5, self.sharpness / 2) + self.sharpness * (term.targets - m), 0, 1
-                        )
-                        if self.sharpness >= 1
-                        else self.point
-                    )
-            self.plane = term.plane(self.point)
+        """Iterate until the monitor says stop."""
+        objective = problem.objective
+        if start.primal is not None and start.primal.any():
+            rounds = _warm_start(objective, monitor, start)
         else:
-            self.point = as_cuts(Tangent(W, 1 / self.sharpness))
-            self.plane = term.plane(self.point)
-        self.steps = P["steps"]
+            rounds = _cold_start(objective, monitor, problem.n_triplets)
+        while not monitor.record(self.name, *rounds.advance()):
+            resolution = objective.resolution(rounds.plane, rounds.factor)
+            if resolution > monitor.target and monitor.stalled(5, 2 / 3):
+                return BEYOND_FLOAT64
+            if monitor.stalled(_PATIENCE, 2 / 3):
+                return "more rounds no longer narrow the gap"
+        return None
 
-    def envelope(self):
-        term = self.objective.term
-        if isinstance(term, SweptTerm):
-            return SweptEnvelope(term, self.sharpness)
-        if isinstance(term.loss, Hinge):
-            return HingeEnvelope(term, self.W, self.point, self.plane, self.sharpness, self.band)
-        return SmoothEnvelope(term, self.W)
 
-    def advance(self, monitor):
-        o = self.objective
-        span = o.span
-        t0 = time.perf_counter()
-        evals = 0
-        for attempt in range(10):
-            env = self.envelope()
-            linear = o.linear - env.folded
+def _warm_start(objective: Objective, monitor: Monitor, start: Start) -> "_Rounds":
+    sharpness = 20 * (
+        _typical_pull(objective, start.dual) or _pull_at(objective, start.primal, monitor)
+    )
+    return _Rounds(objective, monitor, start.primal, sharpness, band=0.2, point=start.dual)
 
-            def f(W):
-                nonlocal evals
-                evals += 1
-                value, G = env(span.embed(W))
-                gram, LW = W.T @ W, linear @ W
-                return value + inner(gram, gram) / 2 + inner(W, LW), span.pull_back(G)[
-                    :, : W.shape[1]
-                ] + 2 * (W @ gram + LW)
 
-            W = self.W
-            v0, _ = f(W)
-            H, mass = env.curvature()
-            mass = mass or 1.0
-            S = W @ W.T + o.linear - self.plane.matrix
-            # basis
-            z2 = np.einsum("ij,ij->j", W, H @ W) / (2 * mass)
-            w2 = np.einsum("ij,ij->j", W, W)
-            sv, sV = np.linalg.eigh(S)
-            Sabs = (sV * np.abs(sv)) @ sV.T
-            I = np.eye(len(H))
-            if P["basis"] == 0:
-                _, E = np.linalg.eigh(4 * H * z2.mean() + 2 * Sabs)
-            else:
-                wm = np.exp(np.log(w2 + 1e-300).mean()) if P["basis"] == 1 else w2.max()
-                base = 2 * Sabs + 2 * wm * I + 4 * H * z2.max() * 1e-3
-                base += (np.trace(base) * 1e-14 + 1e-300) * I
-                _, E = scipy.linalg.eigh(H, base)
-            h = np.maximum(np.einsum("ij,ij->j", E, H @ E), 0)
-            s = np.maximum(np.einsum("ij,ij->j", E, Sabs @ E), 0)
-            e2 = np.einsum("ij,ij->j", E, E)
-            # new columns
-            T = E / np.sqrt(h * np.sqrt(2 / mass) / 2 + e2)
-            values, vectors = positive_eigenpairs(-T.T @ S @ T)
-            n_new = min(len(values), max(4, W.shape[1] // 2))
-            if n_new:
-                keep = values[:n_new] > 1e-2 * values[0]
-                V = T @ (vectors[:, :n_new] * np.sqrt(values[:n_new]))[:, keep] * 0.3
-                for _ in range(4):
-                    grown = orthogonal_factor(np.hstack([W, V]))
-                    Zs = np.linalg.svd(np.linalg.solve(T, grown), full_matrices=False)
-                    grown = grown @ Zs[2][Zs[1] > P["cut"] * Zs[1][0]].T
-                    if f(grown)[0] <= v0 + 1e-12 * abs(v0):
-                        W = grown
-                        break
-                    V *= 0.3
-            z2m = W.T @ H @ W / (2 * mass)
-            zz, rot = np.linalg.eigh(z2m * 4 * np.mean(h / e2) + 2 * W.T @ W)
-            W = np.ascontiguousarray(W @ rot)
-            z2 = np.einsum("ij,ij->j", W, H @ W) / (2 * mass)
-            w2 = np.einsum("ij,ij->j", W, W)
-            fl = P["floor"]
-            diag = (
-                4 * np.outer(h, z2 + fl * z2.max())
-                + 2 * s[:, None]
-                + 2 * np.outer(e2, w2 + fl * w2.max())
-                + 2 * np.sum((E.T @ W) ** 2, axis=1)[:, None]
-                + 1e-300
-            )
-            pre = lambda G: E @ (E.T @ G / diag)
-            t1 = time.perf_counter()
-            for n, (W, value, g) in enumerate(descend(f, W, pre)):
-                if n % 5 == 0:
-                    size = inner(g, pre(g))
-                    if n == 0:
-                        first = size
-                    if (
-                        size <= P["drop"] * first
-                        or n >= self.steps
-                        or (monitor and monitor.out_of_time)
-                    ):
-                        break
-            t2 = time.perf_counter()
-            point, missed = env.slopes(W)
-            if missed <= 0.5 * (v0 - value) + 1e-12 * abs(v0):
+def _cold_start(objective: Objective, monitor: Monitor, count: int) -> "_Rounds":
+    """Start from a rough solution of a sample, or else from the steepest directions at A = 0."""
+    term = objective.term
+    size = max(_SMALLEST_SAMPLE, count // 8) if isinstance(term, ListedTerm) else _SAMPLE_OF_ALL
+    sample = term.sample(size) if count > 3 * size else None
+    if sample is not None:
+        rounds = _cold_start(replace(objective, term=sample), monitor, size)
+        for _ in range(10):
+            rounds.advance()
+            if rounds.best_gap < 0.03 or monitor.out_of_time:
                 break
-            if P["v"]:
-                print("   redo", self.band, missed, v0 - value, env.movement)
-            if missed < v0 - value:
-                self.W = W
-            self.band = max(self.band * 3, min(env.movement, 10 * self.band))
-        self.W, self.point = W, point
-        self.plane = o.term.plane(point)
-        self.band = max(P["band"] * env.movement, self.band / 10)
-        acc = 1e-3 * self.distance if np.isfinite(self.distance) else 1e-4 * abs(self.plane.offset)
-        primal, dual = o.best_primal(W, acc), o.best_dual(point, self.plane, acc)
-        self.distance = primal.value - dual.value
-        gram = W.T @ W
-        lag = (
-            inner(gram, gram) / 2
-            + inner(W, (o.linear - self.plane.matrix) @ W)
-            + self.plane.offset
-            + o.constant
+        if rounds.factor.any():
+            plane = rounds.plane if term.is_costly else None
+            return _Rounds(objective, monitor, rounds.factor, rounds.sharpness, 0.4, plane=plane)
+
+    plane = term.plane(Tangent(objective.zero))
+    total = plane.offset or 1.0
+    spreads, basis = np.linalg.eigh(term.mean_scatter())
+    whitened = whitening(basis, 2 * total * np.abs(spreads), total)
+    factor = new_columns(objective.linear - plane.matrix, whitened, _FIRST_RANK)
+    if factor.size == 0:  # nothing descends from zero, so zero is the optimum
+        return _Rounds(objective, monitor, objective.zero, 1.0, point=Tangent(objective.zero))
+    best = objective.best_primal(factor, 1e-4 * total).point
+    factor = best if best.any() else 1e-3 * factor
+    return _Rounds(objective, monitor, factor, 3 * _pull_at(objective, factor, monitor))
+
+
+def _pull_at(objective: Objective, factor: Array, monitor: Monitor) -> float:
+    """A guess at the size of ``u_t / c_t``, from a primal point.
+
+    At the optimum ``sum_t u_t m_t = |A|^2 + <B, A>``. Where that is far below the sum of the
+    costs the data may be nearly separable, with small multipliers that need small steps.
+    """
+    gram = factor.T @ factor
+    pulled = inner(gram, gram) + objective.pair_term(factor)
+    return float(np.sqrt(np.clip(pulled / (monitor.problem.objective_at_zero or 1), 1e-16, 1)))
+
+
+def _typical_pull(objective: Objective, point: DualPoint | None) -> float | None:
+    """The typical ``u_t / c_t`` of the triplets that pull at all, if they are listed."""
+    if isinstance(objective.term, ListedTerm) and isinstance(point, np.ndarray):
+        total = inner(point, objective.term.costs)
+        return inner(point, point) / total if total > 0 else None
+    return None
+
+
+class _Rounds:
+    """The iterate, and the settings that adapt from round to round."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        monitor: Monitor,
+        factor: Array,
+        sharpness: float,
+        band: float = np.inf,
+        point: DualPoint | Tangent | None = None,
+        plane: Plane | None = None,
+    ) -> None:
+        self.objective, self.monitor, self.factor = objective, monitor, factor
+        self.sharpness, self.band = sharpness, band
+        self.growth, self.steps, self.reduction = 0.5, 200, 1e-3
+        self.best_gap, self.distance = 1.0, np.inf
+        first = Tangent(factor, 1 / sharpness) if point is None else point
+        self.point = objective.term.dual_point(first)
+        self.plane = objective.term.plane(self.point) if plane is None else plane
+
+    def advance(self) -> tuple[Bound, Bound]:
+        """Run one round, and return its two bounds."""
+        objective, outcome = self.objective, None
+        if self.factor.any():
+            outcome, self.point = self._minimize_envelope()
+            self.factor, self.plane = outcome.factor, objective.term.plane(self.point)
+        accuracy = 1e-3 * min(self.distance, 0.1 * (abs(self.plane.offset) + objective.constant))
+        primal = objective.best_primal(
+            self.factor, np.inf if objective.term.is_costly else accuracy
         )
-        pp, dd = primal.value - lag, lag - dual.value
-        if P["v"]:
-            sc = primal.value
-            print(
-                f"K={len(getattr(o.term, 'costs', []))} s={self.sharpness:.1e} ws={len(getattr(env, 'costs', []))} r={W.shape[1]} n={n} ev={evals} red={size / (first or 1):.0e} gap={self.distance / sc:.1e} p={pp / sc:.1e} d={dd / sc:.1e} band={self.band:.1e} t={t1 - t0:.3f}+{t2 - t1:.3f}+{time.perf_counter() - t2:.3f} P={sc:.8g}"
-            )
-        if dd < P["bal"] * pp or size <= P["drop"] * first and dd < 10 * pp:
-            self.sharpness *= P["grow"]
-        elif n >= self.steps:
-            self.steps = min(self.steps * 1.5, 2000)
-            if dd > 10 * pp:
-                self.sharpness /= 2
+        dual = objective.best_dual(self.point, self.plane, accuracy)
+        self.distance = abs(primal.value - dual.value)
+        self.best_gap = min(self.best_gap, self.distance / (primal.value or 1))
+        if outcome is not None:
+            self._adapt(primal.value, dual.value, outcome)
         return primal, dual
 
+    def _minimize_envelope(self) -> tuple[Outcome, DualPoint]:
+        columns = int(self.growth * max(_FIRST_RANK, self.factor.shape[1]))
+        effort = Effort(columns, self.steps, self.reduction)
+        for _ in range(10):
+            envelope = self._envelope()
+            outcome = Subproblem(self.objective, envelope).minimize(
+                self.factor, self.plane, effort, lambda: self.monitor.out_of_time
+            )
+            point, missed = envelope.slopes(outcome.factor)
+            if missed <= max(outcome.decrease / 2, 0) or self.monitor.out_of_time:
+                self.band = max(0.7 * envelope.movement, self.band / 30)
+                break
+            # Triplets that were left out have crossed the corner, so try again with more of them.
+            if missed < outcome.decrease:
+                self.factor = outcome.factor
+            self.band = max(3 * self.band, min(envelope.movement, 10 * self.band), 1e-6)
+        return outcome, point
 
-P.update(cut=1e-3, floor=1e-3)
+    def _envelope(self) -> Envelope:
+        term = self.objective.term
+        if isinstance(term, SweptTerm):
+            return SweptEnvelope(term, min(self.sharpness, _SHARPEST_SWEEP))
+        if isinstance(term.loss, Hinge):
+            u = term.dual_point(self.point)
+            return HingeEnvelope(term, self.factor, u, self.plane, self.sharpness, self.band)
+        return SmoothEnvelope(term, self.factor)
+
+    def _adapt(self, primal: float, dual: float, outcome: Outcome) -> None:
+        """Balance the gap's two parts, which the Lagrangian at the iterate separates.
+
+        The part above it falls as the envelope sharpens. The part below it falls with more rank
+        and a more exact inner solve, which a sharper envelope makes harder.
+        """
+        objective, W = self.objective, self.factor
+        gram = W.T @ W
+        lagrangian = inner(gram, gram) / 2 + inner(W, (objective.linear - self.plane.matrix) @ W)
+        lagrangian += self.plane.offset + objective.constant
+        above, below = primal - lagrangian, lagrangian - dual
+        self.growth = 1.5 if below >= above else 0.5 if below > 0.01 * above else 0
+        if below < above:
+            # The envelope's error is about inversely proportional to the sharpness squared.
+            wanted = 1.5 * np.sqrt(max(above, 0) / max(self.monitor.tol * primal, 1e-100))
+            easy = below < 0.1 * above and outcome.finished
+            self.sharpness = min(self.sharpness * float(np.clip(wanted, 2, 8 if easy else 3)), 1e9)
+            if below < 0.01 * above:
+                self.reduction = min(10 * self.reduction, 1e-2)
+            return
+        if outcome.finished and not outcome.short_of_rank:
+            self.reduction *= float(np.clip(above / (below or 1), 1e-3, 0.1))
+            self.sharpness *= 2 if below < 10 * above else 1
+        elif not outcome.short_of_rank:
+            self.steps = min(self.steps * 3 // 2, 2000)
+            self.sharpness /= 2 if below > 10 * above else 1
+        if self.best_gap > 0.03:
+            self.sharpness = min(
+                self.sharpness, 10 * (_typical_pull(objective, self.point) or np.inf)
+            )

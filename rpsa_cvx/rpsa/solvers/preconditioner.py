@@ -1,0 +1,79 @@
+"""A model of the proximal subproblem's curvature in W, cheap to build and to invert.
+
+Up to cross terms, the Hessian in column j of W is
+
+    4 z_j^2 H  +  2 |S|  +  2 |w_j|^2 I  +  2 W W',
+
+where H is the scatter of the triplets on the envelope's curved part, ``z_j^2`` their mean squared
+difference in that column, and ``S = W W' + B - sum_t u_t C_t`` the X of Eq. 10. One basis makes H
+and S nearly diagonal for every column at once. That is why the solver hardly notices how the
+features are scaled.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from rpsa_cvx.checks import Array
+from rpsa_cvx.linalg import positive_eigenpairs
+
+_SMALL = 1e-3  # a column's size, relative to the largest
+_SHARE_OF_GAIN = 0.97
+
+
+def whitening(basis: Array, scatter_diagonal: Array, total_curvature: float) -> Array:
+    """Scale a basis so that adding ``v v'`` to A meets about unit curvature, for each column v."""
+    return basis / np.sqrt(
+        scatter_diagonal / np.sqrt(2 * total_curvature) + np.sum(basis**2, axis=0)
+    )
+
+
+def new_columns(slack: Array, whitened: Array, most: int) -> Array:
+    """The directions in which S is most negative: A should grow along them, by about this much."""
+    values, vectors = positive_eigenpairs(-whitened.T @ slack @ whitened)
+    gains = np.cumsum(values**2)
+    count = min(
+        most, len(values), np.searchsorted(gains, _SHARE_OF_GAIN * gains.max(initial=0)) + 1
+    )
+    return whitened @ (vectors[:, :count] * np.sqrt(values[:count]))
+
+
+class Curvature:
+    """The model at one W. ``scatter`` and ``total`` come from the envelope."""
+
+    def __init__(self, factor: Array, scatter: Array, total: float, slack: Array) -> None:
+        self.scatter, self.total = scatter, total or 1.0
+        values, vectors = np.linalg.eigh(slack)
+        absolute = (vectors * np.abs(values)) @ vectors.T
+        spreads, lengths = self._column_sizes(factor)
+        rest = 2 * absolute + 4 * _SMALL * spreads.max() * scatter
+        typical = np.exp(np.mean(np.log(lengths + 1e-300)))
+        rest[np.diag_indices_from(rest)] += 2 * typical + 1e-13 * np.trace(rest)
+        basis = scipy.linalg.eigh(scatter, rest / np.trace(rest), check_finite=False)[1]
+        self.basis = basis / np.linalg.norm(basis, axis=0)
+        self.scatter_diagonal = np.abs(_diagonal(self.basis, scatter))
+        self.slack_diagonal = np.abs(_diagonal(self.basis, absolute))
+        self.whitened = whitening(self.basis, self.scatter_diagonal, self.total)
+
+    def without_negligible_columns(self, factor: Array) -> Array:
+        """Rotate W so that its columns decouple, and drop those too small to matter."""
+        _, lengths, rotation = np.linalg.svd(
+            np.linalg.solve(self.whitened, factor), full_matrices=False
+        )
+        factor = factor @ rotation[lengths >= _SMALL * lengths[0]].T
+        spread = 2 * self.scatter_diagonal.mean() / self.total * (factor.T @ self.scatter @ factor)
+        return factor @ np.linalg.eigh(spread + 2 * factor.T @ factor)[1]
+
+    def units(self, factor: Array) -> Array:
+        """In the variables Y of ``W + basis @ (units * Y)``, the model is the identity."""
+        # A tiny column is treated as a small one, or its first step would overshoot wildly.
+        spreads, lengths = (sizes + _SMALL * sizes.max() for sizes in self._column_sizes(factor))
+        shared = self.slack_diagonal + np.sum((self.basis.T @ factor) ** 2, axis=1)
+        diagonal = 4 * np.outer(self.scatter_diagonal, spreads) + 2 * (shared[:, None] + lengths)
+        return 1 / np.sqrt(diagonal + 1e-300)
+
+    def _column_sizes(self, factor: Array) -> tuple[Array, Array]:
+        return np.abs(_diagonal(factor, self.scatter)) / (2 * self.total), np.sum(factor**2, axis=0)
+
+
+def _diagonal(basis: Array, matrix: Array) -> Array:
+    return np.einsum("ij,ij->j", basis, matrix @ basis)

@@ -1,0 +1,89 @@
+"""One round's inner problem: the primal, with a smooth envelope for the loss, over a factor W."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rpsa_cvx.checks import Array
+from rpsa_cvx.linalg import inner
+from rpsa_cvx.rpsa.objective import Objective
+from rpsa_cvx.rpsa.solvers.descent import descend
+from rpsa_cvx.rpsa.solvers.envelopes import Envelope
+from rpsa_cvx.rpsa.solvers.preconditioner import Curvature, new_columns
+from rpsa_cvx.rpsa.terms import Plane
+
+_STEPS_WHILE_GROWING = 50
+
+
+class Effort(NamedTuple):
+    """How hard to work on a subproblem."""
+
+    new_columns: int
+    steps: int
+    reduction: float  # of the squared norm of the preconditioned gradient
+
+
+class Outcome(NamedTuple):
+    """Where the descent ended, and why."""
+
+    factor: Array
+    decrease: float
+    finished: bool
+    short_of_rank: bool
+
+
+class Subproblem:
+    """``1/2 |W W'|^2 + <B - A0, W W'> + envelope(X W)``."""
+
+    def __init__(self, objective: Objective, envelope: Envelope) -> None:
+        self.objective, self.envelope = objective, envelope
+        self.linear = objective.linear - envelope.folded
+
+    def __call__(self, W: Array) -> tuple[float, Array]:
+        span = self.objective.span
+        value, gradient = self.envelope(span.embed(W))
+        gram, product = W.T @ W, self.linear @ W
+        value += inner(gram, gram) / 2 + inner(W, product)
+        return value, span.pull_back(gradient)[:, : W.shape[1]] + 2 * (W @ gram + product)
+
+    def minimize(
+        self, factor: Array, plane: Plane, effort: Effort, out_of_time: Callable[[], bool]
+    ) -> Outcome:
+        """Add columns where the multipliers behind ``plane`` ask for them, then run L-BFGS."""
+        ceiling = self(factor)[0]
+        ceiling += 1e-12 * abs(ceiling)
+        slack = factor @ factor.T + self.objective.linear - plane.matrix
+        curvature = Curvature(factor, *self.envelope.curvature(), slack)
+        columns = new_columns(slack, curvature.whitened, effort.new_columns)
+        for size in (0.3, 0.03, 0.003):
+            start = curvature.without_negligible_columns(np.hstack([factor, size * columns]))
+            value, gradient = self(start)
+            if value <= ceiling:
+                break
+        else:
+            start, (value, gradient) = factor, self(factor)
+
+        basis, units = curvature.basis, curvature.units(start)
+
+        def to_factor(y: Array) -> Array:
+            return start + basis @ (units * y.reshape(units.shape))
+
+        def to_variables(gradient: Array) -> Array:
+            return (units * (basis.T @ gradient)).ravel()
+
+        def preconditioned(y: Array) -> tuple[float, Array]:
+            value, gradient = self(to_factor(y))
+            return value, to_variables(gradient)
+
+        # If every column on offer was taken, more are needed, and polishing these would be wasted.
+        short_of_rank = start.shape[1] - factor.shape[1] == effort.new_columns > 0
+        max_steps = _STEPS_WHILE_GROWING if short_of_rank else effort.steps
+        first = to_variables(gradient)
+        steps = descend(preconditioned, np.zeros_like(first), value, first)
+        for step, state in enumerate(steps):
+            y, value, gradient = state
+            finished = inner(gradient, gradient) <= effort.reduction * inner(first, first)
+            if finished or step >= max_steps or out_of_time():
+                break
+        return Outcome(to_factor(y), ceiling - value, finished, short_of_rank)
