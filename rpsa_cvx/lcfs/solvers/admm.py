@@ -96,17 +96,19 @@ class _Splitting:
         self, problem: LCFSProblem, state: _State, memory: int, per_row: bool = False
     ) -> None:
         self.problem, self.design = problem, problem.reduced
-        design, size = self.design, np.linalg.norm(self.design.T)
+        design = self.design
+        # A copy that is still shrunk to nothing would ask for an enormous step size.
+        least = 0.3 * np.linalg.norm(design.T)
         pull = np.linalg.norm(state.L) or problem.lambda2
         # Three times the ratio took the fewest sweeps on Wikipedia and Reuters.
-        self.rho_Z = max(float(3 * pull / (np.linalg.norm(state.Z) or size)), _LEAST_STEP)
+        self.rho_Z = max(float(3 * pull / max(np.linalg.norm(state.Z), least)), _LEAST_STEP)
 
         # In unit columns a view has one rho. Steps that differ within it need a new SVD.
         self.scales, self.svds = design.scales, design.svds
         lengths, pulls = row_norms(state.W) * self.scales, row_norms(state.M) / self.scales
         rho = np.empty_like(lengths)
         if per_row and problem.lambda1:
-            shortest = 0.3 * (np.linalg.norm(lengths) or size) / np.sqrt(len(lengths))
+            shortest = 0.3 * max(np.linalg.norm(lengths), least) / np.sqrt(len(lengths))
             by_row = problem.lambda1 / self.scales / np.maximum(lengths, shortest)
             for rows, _ in design.blocks:
                 rho[rows] = by_row[rows].min()
@@ -114,7 +116,7 @@ class _Splitting:
             self.svds = design.scaled_svds(self.scales)
         else:
             for rows, _ in design.blocks:
-                rho[rows] = np.linalg.norm(pulls[rows]) / (np.linalg.norm(lengths[rows]) or size)
+                rho[rows] = np.linalg.norm(pulls[rows]) / max(np.linalg.norm(lengths[rows]), least)
         self.rho_W = np.maximum(rho, _LEAST_STEP)
 
         self.root_W, self.root_Z = (np.sqrt(self.rho_W) * self.scales)[:, None], self.rho_Z**0.5

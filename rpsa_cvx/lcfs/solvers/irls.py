@@ -30,8 +30,8 @@ class IRLS:
     smoothing : float
         The first value of the poster's ``eps`` and ``mu``.
     decay : float
-        Multiplies the smoothing after each iteration, unless it is already too small to explain
-        the gap. At 1 it stays fixed, and the iterates approach the smoothed objective's optimum.
+        Multiplies ``eps`` or ``mu`` after each iteration in which it causes a noticeable part of
+        the gap. At 1 they stay fixed, and the iterates approach the smoothed objective's optimum.
     """
 
     smoothing: float = 1.0
@@ -46,7 +46,7 @@ class IRLS:
 
     def run(self, problem: LCFSProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop; see :class:`rpsa_cvx.monitor.Solver`."""
-        design, smoothing = problem.reduced, self.smoothing
+        design, eps, mu = problem.reduced, self.smoothing, self.smoothing
         U = np.zeros(design.shape_of_U)
         if problem.lambda1 >= problem.lambda1_max:
             monitor.record(self.name, problem.upper_bound(U), problem.lower_bound(-design.T))
@@ -56,25 +56,30 @@ class IRLS:
             G = design.embed(U) - design.T if start.dual is None else start.dual
             if monitor.record(self.name, problem.upper_bound(U), problem.lower_bound(G)):
                 return None
-            if self.decay < 1:
-                smoothing = min(smoothing, _harmless_smoothing(problem, monitor))
+            weight = problem.lambda1 * len(U) + problem.lambda2 * design.T.shape[1]
+            if weight and self.decay < 1:  # Smooth away no more than the start's own error.
+                error = monitor.primal.value - monitor.dual.value
+                eps = mu = min(self.smoothing, (error / weight) ** 2)
         views = [to_dense(X) for X in design.views]
+        least_mu = 1e-20 * problem.objective_at_zero  # less only magnifies rounding
         limit = monitor.max_iter or _MAX_ITERATIONS
         for _ in range(limit):
-            mu = max(smoothing, 1e-20 * problem.objective_at_zero)  # less only magnifies rounding
-            U, G = _reweighted_step(problem, views, U, smoothing, mu)
+            U, G = _reweighted_step(problem, views, U, eps, max(mu, least_mu))
             if monitor.record(self.name, problem.upper_bound(U), problem.lower_bound(G)):
                 return None
-            if smoothing > _harmless_smoothing(problem, monitor):
-                smoothing *= self.decay
+            # Less smoothing slows IRLS down, so each kind shrinks only while it holds the gap open.
+            noticeable = 0.3 * (monitor.primal.value - monitor.dual.value)
+            if problem.lambda1 * _smoothing_error(row_norms(U), eps) > noticeable:
+                eps *= self.decay
+            values = linalg.svdvals(couple(design.embed(U), problem.coupling))
+            if problem.lambda2 * _smoothing_error(values, mu) > noticeable:
+                mu *= self.decay
         return f"reached its limit of {limit:,} iterations"
 
 
-def _harmless_smoothing(problem: LCFSProblem, monitor: Monitor) -> float:
-    """Smoothing that moves the objective by at most the present gap. Less only slows IRLS down."""
-    design = problem.reduced
-    weight = problem.lambda1 * design.shape_of_U[0] + problem.lambda2 * design.T.shape[1]
-    return ((monitor.primal.value - monitor.dual.value) / weight) ** 2 if weight else np.inf
+def _smoothing_error(values: Array, smoothing: float) -> float:
+    """The gap left by minimising ``sum(sqrt(values^2 + smoothing))`` for ``sum(values)``."""
+    return float(np.sum(values - values**2 / np.sqrt(values**2 + smoothing)))
 
 
 def _reweighted_step(
