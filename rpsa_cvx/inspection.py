@@ -201,10 +201,8 @@ def _triplet_table(problem: RPSAProblem, solution: Solution) -> pd.DataFrame:
                 "use accuracy_by_type, or a problem with a sample from random_triplets"
             )
         triplets = triplets.to_triplets()
-    elif solution.u is not None and len(solution.u) == len(triplets):
-        # Multipliers belong to this problem's triplets if they prove the same bound here.
-        if np.isclose(problem.dual(solution.u), solution.dual or 0.0, rtol=1e-6, atol=0):
-            multipliers = solution.u
+    elif solution.u is not None and _multipliers_belong(problem, solution.u, solution.dual):
+        multipliers = solution.u
     table = pd.DataFrame(
         np.hstack([triplets.rows, triplets.views]), columns=["i", "j", "k", *_TYPE]
     )
@@ -214,6 +212,13 @@ def _triplet_table(problem: RPSAProblem, solution: Solution) -> pd.DataFrame:
         target=problem.margin,
         multiplier=np.broadcast_to(multipliers, len(triplets)),
     )
+
+
+def _multipliers_belong(problem: RPSAProblem, u: Array, bound: float | None) -> bool:
+    """They are this problem's if they prove here the bound that they proved where they arose."""
+    if bound is None or len(u) != problem.n_triplets:
+        return False
+    return bool(np.isclose(problem.dual(u), bound, rtol=1e-6, atol=0))
 
 
 def _count_all(

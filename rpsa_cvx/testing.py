@@ -149,7 +149,7 @@ def _views(
     rng: Generator, lengths: Sequence[int], widths: Sequence[int], noise: float
 ) -> tuple[list[Array], list[IntArray]]:
     """Noisy views of three classes, and their labels. Row i is in class ``i % 3``."""
-    labels = [np.arange(n) % _N_CLASSES for n in lengths]
+    labels: list[IntArray] = [np.arange(n) % _N_CLASSES for n in lengths]
     angles = 2 * np.pi * np.arange(_N_CLASSES) / _N_CLASSES
     centres = np.column_stack([np.cos(angles), np.sin(angles)])
     views = []

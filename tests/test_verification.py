@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from rpsa_cvx import CuttingPlane, RPSAProblem, oracle, solve, verify
+from rpsa_cvx import CuttingPlane, RPSAProblem, Triplets, oracle, solve, verify
 from rpsa_cvx.checks import TooLargeError
 from rpsa_cvx.testing import lcfs_grid, rpsa_grid
 from rpsa_cvx.verification import judge, reference
@@ -241,6 +241,21 @@ class TestZeroOptimum:
         report = verify(problem, 0 * identity)
         assert report.ok and any("Zero is optimal" in note for note in report.notes)
         assert verify(problem, identity).failed == ["gap", "distance"]
+
+    def test_triplets_that_cancel(self):
+        rows, views = PROBLEM.triplets.rows[:, [0, 2, 1]], PROBLEM.triplets.views[:, [0, 2, 1]]
+        problem = PROBLEM.replace(triplets=PROBLEM.triplets + Triplets(rows, views), pairs=None)
+        report = verify(problem, np.zeros((7, 7)))
+        assert report.ok and "Zero is optimal" in report.notes[0]
+
+    @pytest.mark.parametrize("unit", [1e-3, 1e-4, 1e-6])
+    def test_a_tiny_optimum_is_not_taken_for_zero(self, unit):
+        problem = PROBLEM.replace(views=[unit * X for X in PROBLEM.views])
+        # Every triplet is violated, so every multiplier is at its bound.
+        values, vectors = np.linalg.eigh(problem.adjoint(problem.weights) - problem.pair_matrix())
+        best = vectors * np.maximum(values, 0) @ vectors.T
+        assert verify(problem, best).ok
+        assert verify(problem, best / 2).failed == verify(problem, 0 * best).failed == ["distance"]
 
     def test_rounding_around_zero_passes(self):
         problem = PROBLEM.replace(trace_penalty=1e3)

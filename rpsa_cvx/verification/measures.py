@@ -121,7 +121,7 @@ def as_listed(problem: RPSAProblem) -> RPSAProblem:
     return problem
 
 
-def share(part: float, whole: float) -> float:
+def share(part: float | np.floating[Any], whole: float) -> float:
     """``part / whole``, where nothing is no share even of nothing."""
     return float(part / whole) if whole else np.inf if part else 0.0
 

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx.linalg import EPSILON
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solution import relative_gap
 from rpsa_cvx.solving import AnyProblem, solve
@@ -24,6 +25,8 @@ from rpsa_cvx.verification.measures import (
 )
 
 _TIGHTEST_GAP = 1e-11  # what float64 can certify on well-scaled data
+_FLAT = 1e-6  # the gap of zero, below which the objective says little about A
+_CANCELLED = 1e-8  # the share of a sum's terms that inexact multipliers may leave of it
 _MAX_LISTED = 1_000_000  # far past the oracle's size, and still cheap to list
 
 
@@ -53,24 +56,27 @@ class Reference:
     primal: Primal
     dual: Dual
     objective_at_zero: float
+    is_zero: bool  # whether zero is optimal, as nearly as float64 can tell
 
     @classmethod
     def of(cls, problem: AnyProblem, solution: Any) -> "Reference":
         """Score a solution."""
         point, multipliers = split_answer(problem, solution)
         primal, dual = measure_primal(problem, point), measure_dual(problem, multipliers)
-        return cls(solution.solver, primal, dual, problem.objective_at_zero)
+        at_zero = problem.objective_at_zero
+        gap_of_zero = relative_gap(at_zero, dual.value, at_zero)
+        is_zero = gap_of_zero <= _TIGHTEST_GAP
+        if isinstance(problem, RPSAProblem) and gap_of_zero <= _FLAT:
+            # The objective hardly sees A here, but the multipliers still determine it (Eq. 12).
+            implied = measure_primal(problem, dual.implied)
+            primal = implied if implied.value <= primal.value * (1 + 8 * EPSILON) else primal
+            is_zero &= bool(np.linalg.norm(dual.implied) <= _CANCELLED * _largest_pull(problem))
+        return cls(solution.solver, primal, dual, at_zero, is_zero)
 
     @property
     def gap(self) -> float:
         """The relative gap of its two points."""
         return relative_gap(self.primal.value, self.dual.value, self.objective_at_zero)
-
-    @property
-    def is_zero(self) -> bool:
-        """Whether zero is optimal, as nearly as float64 can tell."""
-        at_zero = self.objective_at_zero
-        return relative_gap(at_zero, self.dual.value, at_zero) <= _TIGHTEST_GAP
 
     @property
     def size(self) -> float:
@@ -81,12 +87,20 @@ class Reference:
 
     def radius(self, primal: float, dual: float) -> float:
         """By strong convexity, how far a feasible answer can be from the optimum, relatively."""
-        return share(np.sqrt(2 * abs(primal - dual)), self.size)
+        return share(np.sqrt(2 * (abs(primal - dual) + EPSILON * abs(primal))), self.size)
 
     def gap_needed(self, tol: float, max_distance: float) -> float:
         """The gap that leaves a tenth of both tolerances in doubt."""
         for_distance = share((max_distance / 10 * self.size) ** 2 / 2, self.primal.value)
         return min(tol / 10, max(for_distance, _TIGHTEST_GAP))
+
+
+def _largest_pull(problem: RPSAProblem) -> float:
+    """The order of magnitude that ``sum_t u_t C_t + prior`` would have if nothing cancelled."""
+    cost = problem.gamma1 * np.mean(problem.weights) * problem.n_triplets
+    squared_length = max((X * X).sum() / X.shape[0] for X in problem.views)
+    prior = 0.0 if problem.prior is None else np.linalg.norm(problem.prior)
+    return float(cost * squared_length + prior)
 
 
 def find_reference(
@@ -106,7 +120,7 @@ def find_reference(
     elif isinstance(oracle.error, TooLargeError):
         why = "The problem is too large for the oracle."
     else:
-        why = f"The oracle gave no answer: {oracle.error}"
+        why = f"The oracle gave no answer ({oracle.error})."
 
     # The first solve may be the first to show how small the optimum is, and so what gap it needs.
     for _ in range(2):
