@@ -94,7 +94,8 @@ def measure_dual(problem: AnyProblem, multipliers: Any) -> Dual:
     objective, span = problem.objective, problem.span
     plane = objective.term.plane(point)
     M = plane.matrix - objective.linear
-    factor = span.lift(psd_factor(M))
+    pulls = plane.matrix.any() or problem.prior is not None  # or else M_+ is only rounding
+    factor = span.lift(psd_factor(M) if pulls else objective.zero)
     # The trace penalty also acts outside the span of the items.
     M = span.lift_matrix(M + problem.trace_penalty * np.eye(len(M)))
     M = M - problem.trace_penalty * np.eye(len(M))

@@ -70,7 +70,8 @@ class Reference:
             # The objective hardly sees A here, but the multipliers still determine it (Eq. 12).
             implied = measure_primal(problem, dual.implied)
             primal = implied if implied.value <= primal.value * (1 + 8 * EPSILON) else primal
-            is_zero &= bool(np.linalg.norm(dual.implied) <= _CANCELLED * _largest_pull(problem))
+            cancelled = np.linalg.norm(dual.implied) <= _CANCELLED * _largest_pull(problem)
+            is_zero = bool(is_zero and cancelled)
         return cls(solution.solver, primal, dual, at_zero, is_zero)
 
     @property
