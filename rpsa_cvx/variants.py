@@ -5,6 +5,7 @@ Each is an ordinary function of cvxpy expressions, so a lambda can combine them:
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -85,7 +86,11 @@ def log_det(A: cp.Expression, prior: Any = None) -> cp.Expression:
 def trace_at_most(bound: float | cp.Parameter) -> Callable[[cp.Expression], list[cp.Constraint]]:
     """Make the constraint ``tr A <= bound``, as in ``constraints=trace_at_most(2.0)``."""
     limit = bound if isinstance(bound, cp.Expression) else check_number(bound, "bound")
-    return lambda A: [cp.trace(A) <= limit]
+    return partial(_trace_at_most, limit)  # unlike a lambda, this pickles with its estimator
+
+
+def _trace_at_most(bound: Any, A: cp.Expression) -> list[cp.Constraint]:
+    return [cp.trace(A) <= bound]
 
 
 def _stacked(A: Any) -> cp.Expression:

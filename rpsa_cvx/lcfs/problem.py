@@ -89,7 +89,7 @@ class LCFSProblem:
 
     def replace(self, **changes: Any) -> "LCFSProblem":
         """Change some arguments. With the same data, the two problems share factorisations."""
-        settings = {"lambda1": self.lambda1, "lambda2": self.lambda2, "coupling": self.coupling}
+        settings = {name: getattr(self, name) for name in ("lambda1", "lambda2", "coupling")}
         if not changes.keys() <= settings.keys():
             return LCFSProblem(**{"views": self.views, "Y": self.Y, **settings, **changes})
         changed = copy(self)
