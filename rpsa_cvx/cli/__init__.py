@@ -1,0 +1,32 @@
+"""The ``rpsa-cvx`` command. Each command imports the library as it runs, so that help is quick."""
+
+import click
+
+from rpsa_cvx.cli.console import Program
+from rpsa_cvx.cli.demo import demo
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rpsa-cvx", prog_name="rpsa-cvx")
+def main() -> None:
+    """Learn a common space across modalities, with a proof of how good each answer is.
+
+    \b
+    Examples:
+      rpsa-cvx demo
+      rpsa-cvx fit --view a.csv --view b.csv --labels y.csv -o model.npz
+      rpsa-cvx evaluate model.npz --view a2.csv --view b2.csv --labels y2.csv
+
+    \b
+    Exit status:
+      0    success
+      1    a check failed
+      2    bad arguments, input or output path
+      3    the solver stopped short of --tol; its best model was saved
+      4    past a size limit, or out of memory
+      130  interrupted
+    """
+
+
+for command in (demo,):
+    main.add_command(command)
