@@ -6,12 +6,13 @@ It knows no estimator. The reader is told which classes it may build, and builds
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -38,13 +39,33 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
         "fitted": {name: _encode(value, name, arrays) for name, value in fitted.items()},
     }
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """Refuse a path that :func:`replacing` could not write, and return it with links resolved."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():
+        raise FileExistsError(f"cannot save to {path}: it is a folder or a device, not a file")
+    try:
+        with TemporaryDirectory(dir=target.parent) as folder:
+            Path(folder, target.name).touch()
+    except OSError as error:
+        raise type(error)(f"cannot save to {path}: {error.strerror}") from error
+    return target
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a draft, which takes the place of ``path`` only once it is written in full."""
+    target = check_writable(path)
     with TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, target.name)
         with draft.open("wb") as file:
-            np.savez(file, **arrays)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -215,7 +215,7 @@ class ConvexEstimator(CommonSpaceEstimator):
 
     Parameters
     ----------
-    solver, tol, max_iter, max_time, progress
+    solver, tol, max_iter, max_time, progress, callback
         As for ``solve``.
     warm_start : bool
         Start from the last fit's solution, if the features have the same widths.
@@ -233,6 +233,7 @@ class ConvexEstimator(CommonSpaceEstimator):
     max_iter: int | None = None
     max_time: float | None = None
     progress: bool = False
+    callback: Callable[..., Any] | None = None
     warm_start: bool = False
     loss: Any = None
     regularizer: Callable[..., Any] | None = None
@@ -266,6 +267,7 @@ class ConvexEstimator(CommonSpaceEstimator):
             max_iter=self.max_iter,
             max_time=self.max_time,
             warm_start=None if terms else self._start(problem),
+            callback=self.callback,
             progress=self.progress,
         )
         self.solution_, self.projections_ = solution, solution.projections

@@ -4,6 +4,11 @@ import click
 
 from rpsa_cvx.cli.console import Program
 from rpsa_cvx.cli.demo import demo
+from rpsa_cvx.cli.evaluate import evaluate
+from rpsa_cvx.cli.fit import fit
+from rpsa_cvx.cli.retrieve import retrieve
+from rpsa_cvx.cli.transform import transform
+from rpsa_cvx.cli.verify import verify
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -28,5 +33,5 @@ def main() -> None:
     """
 
 
-for command in (demo,):
+for command in (demo, fit, transform, retrieve, evaluate, verify):
     main.add_command(command)

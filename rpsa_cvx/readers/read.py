@@ -87,11 +87,17 @@ def read_views(
 
 
 def read_labels(
-    source: Source, *, n_items: int | None = None, column: str | int | None = None, **layout: Any
+    source: Source,
+    *,
+    n_items: int | None = None,
+    column: str | int | None = None,
+    as_text: bool = False,
+    **layout: Any,
 ) -> Any:
     """Read a vector of classes (numbers or text), or a 0/1 matrix with one row per item.
 
     ``column`` picks the classes out of a wider text table, by heading or by position from 0.
+    ``as_text`` keeps a text file's classes as they are spelled, so that 007 does not become 7.
     The other arguments are those of :func:`read_view`.
     """
     options, name = Layout(**layout), str(source)
@@ -101,7 +107,7 @@ def read_labels(
             content.cells = content.cells.T
             content.lines *= len(content.cells)
         if column is not None or content.cells.shape[1] == 1:
-            labels = content.classes(column)
+            labels = content.classes(column, as_text)
         else:
             labels = _label_matrix(content)
     elif column is not None:
@@ -118,6 +124,17 @@ def read_labels(
         return np.strings.strip(labels.astype(str))  # MATLAB pads the rows of a char matrix
     whole = labels.dtype.kind != "f" or ((labels % 1 == 0) & (np.abs(labels) < 2**53)).all()
     return labels.astype(np.int64) if whole else labels
+
+
+def read_item_names(source: Source, **layout: Any) -> list[str] | None:
+    """Read what a text file of features calls its items, if its index column or header does."""
+    options = Layout(**layout)
+    may_name = options.index_column or options.items == "columns"
+    if not may_name or Path(source).suffix.lower() not in text.SUFFIXES:
+        return None
+    table = _load(source, options)
+    table.numbers()
+    return table.index if options.items == "rows" else table.names
 
 
 def read_triplets(
@@ -159,12 +176,17 @@ def read_pairs(
     return _read_tuples(Pairs, 2, source, views, index_base, lengths, Layout(**layout))
 
 
-def _load(source: Source, layout: Layout) -> Any:
-    """Return a text table, a matrix, or a list for a cell."""
+def split_source(source: Source) -> tuple[Path, str | None, str | None]:
+    """Split ``file.mat:X{2}`` into the file, the variable and the member of the cell."""
     pattern = r"(.*\.(?:mat|npz|npy)):([^\\/{]+)(?:\{(\d+)\})?"
     match = re.fullmatch(pattern, os.fspath(source), re.IGNORECASE)
     file, variable, member = match.groups() if match else (source, None, None)
-    path = Path(file).expanduser()
+    return Path(file).expanduser(), variable, member
+
+
+def _load(source: Source, layout: Layout) -> Any:
+    """Return a text table, a matrix, or a list for a cell."""
+    path, variable, member = split_source(source)
     if not path.is_file():
         raise FileNotFoundError(f"{path} is not a file")
     check_choice(path.suffix.lower(), f"the extension of {path}", text.SUFFIXES + binary.SUFFIXES)
@@ -214,8 +236,7 @@ def _check_length(array: Any, name: str, content: Any, layout: Layout, expected:
         what = "data" if content.names else "a header"
         hint = f"; if its first line is {what}, give {option('header', not content.names)}"
     elif layout.items == "rows" and array.ndim == 1:
-        hint = "; check that the features have one item in each row, or else give "
-        hint += option("items", "columns")
+        hint = "; check that the features have one item in each row"
     raise ValueError(f"{name} has {found} items where {expected} are expected{hint}")
 
 

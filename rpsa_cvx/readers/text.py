@@ -60,7 +60,10 @@ class Table:
         table = cls(path, layout, np.stack(rows), lines)
         if layout.index_column:
             if table.cells.shape[1] < 2:
-                raise ValueError(f"{path} has only one column, so it cannot have an index column")
+                raise ValueError(
+                    f"{path} has only one column, so it cannot have an index column: give "
+                    f"{option('index_column', False)}"
+                )
             table.index, table.cells = table.cells[:, 0].tolist(), table.cells[:, 1:]
         return table
 
@@ -79,7 +82,7 @@ class Table:
         values = self.layout.orient(values)
         return values if names is None else pd.DataFrame(values, columns=names)
 
-    def classes(self, column: str | int | None) -> Any:
+    def classes(self, column: str | int | None, as_text: bool = False) -> Any:
         """Return one column of classes, as numbers if all are numbers and otherwise as text."""
         header = self.layout.header
         if isinstance(column, str):
@@ -98,12 +101,12 @@ class Table:
         for line, cell, is_number in zip(self.lines, cells, numeric, strict=True):
             if cell.lower() in _MISSING:
                 raise ValueError(f"{self.path} has a missing label ({cell!r}) on line {line}")
-            if (stray and not is_number) or [cell] == self.names:
+            if not is_number and ((stray and not as_text) or [cell] == self.names):
                 raise ValueError(
                     f"{self.path} has {cell!r} on line {line}, which is unlike the other labels; "
                     "correct or remove it"
                 )
-        if not numeric.all():
+        if as_text or not numeric.all():
             return np.array(cells)
         if len(np.unique(numbers)) < len(counts):  # 1.1 and 1.10, or identifiers past 2^53
             spellings: dict[float, str] = {}

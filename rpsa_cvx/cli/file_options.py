@@ -1,0 +1,139 @@
+"""The options that say how files are laid out, for every file or, after ``--for``, for one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
+
+
+def _layout_options() -> list[click.Option]:
+    def option(flags: str, help: str, **settings: Any) -> click.Option:
+        return click.Option([flags], multiple=True, help=help, **settings)
+
+    return [
+        option("--for", "The options after this apply to FILE alone.", metavar="FILE"),
+        option(
+            "--items",
+            "Whether each item is a row (the default) or a column.",
+            type=click.Choice(["rows", "columns"]),
+        ),
+        option("--header/--no-header", "Whether the first line names the columns.", default=()),
+        option(
+            "--index-column/--no-index-column",
+            "Whether the first column names the rows.",
+            default=(),
+        ),
+        option(
+            "--column",
+            "The column of a table that holds the labels: its heading, or position from 0.",
+            metavar="NAME",
+        ),
+        option(
+            "--index-base",
+            "The number of the first item in triplets and pairs: 1 in MATLAB and R.",
+            type=click.IntRange(0, 1),
+            metavar="0|1",
+        ),
+        option("--skip-rows", "Lines of title to pass over.", type=click.IntRange(0), metavar="N"),
+        option("--delimiter", "What separates cells.", type=click.Choice(list(_DELIMITERS))),
+        option("--decimal", "The decimal mark.", type=click.Choice([".", ","])),
+        option("--encoding", "The encoding of text, if not UTF-8.", metavar="NAME"),
+    ]
+
+
+@dataclass
+class Layouts:
+    """The readers' keyword arguments: those for every file, and those for each named one."""
+
+    shared: dict[str, Any] = field(default_factory=dict)
+    own: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class FileCommand(click.Command):
+    """A command that reads files. Its function gets the layout options as one ``layouts``."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.layout_options = _layout_options()
+        self.params += self.layout_options
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse as usual, then share out the layout options by their order."""
+        order = list(self._option_names(args))
+        rest = super().parse_args(ctx, args)
+        given = {o.name: list(ctx.params.pop(str(o.name), None) or ()) for o in self.layout_options}
+        layouts = ctx.params["layouts"] = Layouts()
+        layout = layouts.shared
+        for name in order:
+            if not given.get(name):
+                continue
+            value = given[name].pop(0)
+            if name == "for":
+                layout = layouts.own.setdefault(value, {})
+            elif name == "column" and value.isdecimal():
+                layout[name] = int(value)
+            else:
+                layout[name] = _DELIMITERS[value] if name == "delimiter" else value
+        return rest
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the layout options under a heading of their own."""
+        own = [param for param in self.get_params(ctx) if param not in self.layout_options]
+        for title, params in (("Options", own), ("File layout", self.layout_options)):
+            with formatter.section(title):
+                formatter.write_dl([row for p in params if (row := p.get_help_record(ctx))])
+
+    def _option_names(self, args: list[str]) -> Iterator[str]:
+        options = [param for param in self.params if isinstance(param, click.Option)]
+        by_flag = {flag: o for o in options for flag in (*o.opts, *o.secondary_opts)}
+        words = iter(args)
+        for word in words:
+            flag, equals, _ = word.partition("=")
+            if option := by_flag.get(flag):
+                yield str(option.name)
+                if not (equals or option.is_flag):
+                    next(words, None)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Bundle several of click's decorators as one."""
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+model_argument = click.argument("model_path", metavar="MODEL", type=click.Path())
+view_option = click.option(
+    "--view",
+    "views",
+    multiple=True,
+    required=True,
+    metavar="FILE",
+    help="Features: .csv, .tsv, .txt, .npy, .npz or .mat, as in data.mat:X. Once for each view; "
+    "a MATLAB cell gives several.",
+)
+supervision_options = options(
+    click.option(
+        "--labels",
+        multiple=True,
+        metavar="FILE",
+        help="Classes or a 0/1 matrix: once for paired views, or once for each view.",
+    ),
+    click.option("--triplets", metavar="FILE", help="Rows i, j, k: i is nearer to j than to k."),
+    click.option(
+        "--triplet-views",
+        metavar="I,J,K",
+        help="The views of i, j and k, from 0, or 'through' if the items are numbered through "
+        "the views.  [default: 0,1,1; for one view 0,0,0]",
+    ),
+)
+components_option = click.option(
+    "--n-components", type=click.IntRange(1), metavar="N", help="The dimensions to keep."
+)

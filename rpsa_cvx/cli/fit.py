@@ -1,0 +1,89 @@
+"""``rpsa-cvx fit``."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rpsa_cvx.cli import console
+from rpsa_cvx.cli.file_options import FileCommand, Layouts, components_option
+from rpsa_cvx.cli.method_options import (
+    TrainingFiles,
+    data_options,
+    make_estimator,
+    method_options,
+    solver_options,
+)
+
+SECONDS_BETWEEN_REPORTS = 2.0
+
+
+@click.command(cls=FileCommand)
+@data_options
+@click.option("-o", "--output", required=True, metavar="MODEL.npz", help="Where to save it.")
+@components_option
+@method_options
+@solver_options
+@click.option("--max-iter", type=click.IntRange(1), metavar="N", help="The most iterations.")
+@console.json_option
+@console.quiet_option
+def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
+    """Learn a common space from labels or triplets, and save the model.
+
+    If the solver stops short of --tol, its best model is saved and the status is 3.
+
+    \b
+    Examples:
+      rpsa-cvx fit --view a.csv --view b.csv --labels y.csv -o model.npz
+      rpsa-cvx fit --view d.mat:A --view d.mat:B --labels d.mat:y \\
+          --items columns --method lcfs -o model.npz
+      rpsa-cvx fit --view a.csv --view b.csv --triplets t.csv --index-base 1 \\
+          -o model.npz
+    """
+    from rpsa_cvx.cli.outputs import check_output
+
+    files = TrainingFiles.pop_from(settings)
+    inputs = files.inputs(layouts)
+    check_output(output, [".npz"], inputs.paths)
+    data = files.read(inputs)
+    model = make_estimator(files, **settings)
+    console.progress(f"Fitting {type(model).__name__} to a gap of {model.tol:g}.")
+    with console.announcing_compilation():
+        model.set_params(callback=_reporter()).fit(**data)
+    model.set_params(callback=None).save(Path(output))
+    solution = model.solution_
+    if as_json:
+        console.print_json({"model": output, **describe(model)})
+    else:
+        click.echo(
+            f"Saved {output}: {type(model).__name__}, objective {solution.primal:.8g}, certified "
+            f"gap {solution.gap:.1e} ({solution.solver}: {solution.status})"
+        )
+    if not solution.converged:
+        console.stop(console.Status.NOT_CONVERGED)
+
+
+def describe(model: Any) -> dict[str, Any]:
+    """A model's class, settings and certificate, for JSON."""
+    from rpsa_cvx import __version__
+
+    record = {"estimator": type(model).__name__, "settings": model.get_params()}
+    if hasattr(model, "solution_"):  # a baseline has none
+        names = ("solver", "status", "converged", "primal", "dual", "gap", "radius", "time")
+        record["certificate"] = {name: getattr(model.solution_, name) for name in names}
+    return {**record, "version": __version__}
+
+
+def _reporter() -> Callable[[Any], None]:
+    last = 0.0
+
+    def report(entry: Any) -> None:
+        nonlocal last
+        if entry.time >= last + SECONDS_BETWEEN_REPORTS:
+            last = entry.time
+            console.progress(
+                f"{entry.time:.0f} s: iteration {entry.iteration}, gap {entry.gap:.1e}"
+            )
+
+    return report

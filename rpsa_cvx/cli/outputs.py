@@ -1,0 +1,51 @@
+"""Output files: checked before the work, written whole, and safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rpsa_cvx.archive import check_writable, replacing
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_OR_TRUTH = re.compile(rf"true|false|{_MONTH}\W*\d.*", re.IGNORECASE | re.DOTALL)
+_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,10}")  # longer ones are shown with an exponent
+
+
+def check_output(path: str | None, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
+    """Refuse a path that cannot be written, has another format's name, or is an input."""
+    if path is None:
+        return
+    if Path(path).exists() and any(file.exists() and file.samefile(path) for file in inputs):
+        raise ValueError(f"{path} is also an input; choose another output")
+    if Path(path).suffix.lower() not in suffixes:
+        raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {path!r}")
+    check_writable(path)
+
+
+def write_csv(path: str | None, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a table to a file, or without one to standard output."""
+    if path is None:
+        _write_rows(sys.stdout, header, rows)
+        return
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel needs the mark
+        _write_rows(text, header, rows)
+        text.detach()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run, or read as a number or date."""
+    is_word = text[:1].isalpha() and not _DATE_OR_TRUTH.fullmatch(text)
+    return text if is_word or not text or _PLAIN_INTEGER.fullmatch(text) else f"'{text}"
+
+
+def _write_rows(file: Any, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    # Quoted, so that a semicolon or a tab within a name starts no cell of its own.
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)

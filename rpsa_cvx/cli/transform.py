@@ -1,0 +1,105 @@
+"""``rpsa-cvx transform``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rpsa_cvx.cli import console
+from rpsa_cvx.cli.file_options import (
+    FileCommand,
+    Layouts,
+    components_option,
+    model_argument,
+    view_option,
+)
+
+
+@click.command(cls=FileCommand)
+@model_argument
+@view_option
+@click.option(
+    "--as-view", metavar="VIEW", help="Embed one file alone, as this view: its position from 0."
+)
+@click.option("--fuse", is_flag=True, help="Add up each item's embeddings (Eq. 22).")
+@components_option
+@click.option(
+    "-o", "--output", metavar="FILE", help="A .csv, .npz or .mat file.  [default: print CSV]"
+)
+@console.json_option
+@console.quiet_option
+def transform(
+    model_path: str,
+    views: tuple[str, ...],
+    as_view: str | None,
+    fuse: bool,
+    n_components: int | None,
+    output: str | None,
+    layouts: Layouts,
+    as_json: bool,
+) -> None:
+    """Embed items in a model's common space.
+
+    A CSV has one row per item: view, item, z1, z2, ... A .npz or .mat file and JSON hold
+    the matrices view_0, view_1, ..., or fused, with one item in each row.
+
+    \b
+    Examples:
+      rpsa-cvx transform model.npz --view a.csv --view b.csv -o embedded.mat
+      rpsa-cvx transform model.npz --view b.csv --as-view 1 -o embedded.csv
+    """
+    from rpsa_cvx.cli.inputs import Inputs, check_view_count, view_position
+    from rpsa_cvx.cli.outputs import check_output, write_csv
+
+    inputs = Inputs(layouts, *views)
+    check_output(output, [".csv", ".npz", ".mat"], [Path(model_path), *inputs.paths])
+    arrays, _ = inputs.labelled_views(views)
+    if as_view is not None and (fuse or len(arrays) > 1):
+        raise ValueError("--as-view goes with one view alone, and without --fuse")
+    from rpsa_cvx import load_model
+
+    model = load_model(model_path)
+    embedded: dict[Any, Any]
+    if as_view is not None:
+        v = view_position(model, as_view)
+        embedded = {v: model.transform_view(arrays[0], v, n_components)}
+    else:
+        check_view_count(model, arrays, "; --as-view embeds one view alone")
+        embedded = (
+            {"fused": model.fuse(arrays, n_components)}
+            if fuse
+            else dict(enumerate(model.transform(arrays, n_components)))
+        )
+    matrices = {v if fuse else f"view_{v}": Z for v, Z in embedded.items()}
+    if as_json and output is None:
+        console.print_json(matrices)
+    elif output is None or output.lower().endswith(".csv"):
+        # A cell gives several views from one file, but then no names.
+        sources = views if len(views) == len(arrays) else [None] * len(arrays)
+        rows = (
+            (v, item, *z.tolist())
+            for (v, Z), source in zip(embedded.items(), sources, strict=False)
+            for item, z in zip(inputs.item_names(source, len(Z)), Z, strict=True)
+        )
+        width = next(iter(embedded.values())).shape[1]
+        write_csv(output, ["view", "item", *(f"z{c + 1}" for c in range(width))], rows)
+    else:
+        _write_matrices(output, matrices)
+    if output is not None:
+        console.progress(f"Wrote {output}.")
+        if as_json:
+            shapes = {name: Z.shape for name, Z in matrices.items()}
+            console.print_json({"output": output, "shapes": shapes})
+
+
+def _write_matrices(path: str, matrices: dict[str, Any]) -> None:
+    import numpy as np
+    from scipy.io import savemat
+
+    from rpsa_cvx.archive import replacing
+
+    with replacing(path) as file:
+        if path.lower().endswith(".mat"):
+            savemat(file, matrices)
+        else:
+            np.savez(file, **matrices)
