@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import additive_chi2_kernel, euclidean_distances, linear_kernel
 
 from rpsa_cvx.checks import Array, TooLargeError, check_choice, check_real, first_place
@@ -12,6 +13,7 @@ from rpsa_cvx.views import MAX_DENSE_ENTRIES, Matrix, to_dense
 
 KERNELS = ("rbf", "chi2", "linear", "precomputed")
 MAX_LANDMARKS = 20_000
+_NYSTROEM_FLOOR = 1e-12  # scikit-learn raises smaller eigenvalues to this
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +65,14 @@ class KernelMap:
         if not np.allclose(gram, gram.T, rtol=0, atol=1e-6 * abs(gram).max()):
             raise ValueError(f"the kernel of {name} is not symmetric on the training rows")
         # Dividing by eigenvalues that are rounding errors would turn them into features.
-        values, vectors = positive_eigenpairs(
-            gram, above=10 * EPSILON * abs(gram).sum(axis=1).max()
-        )
-        basis = vectors / np.sqrt(values) if len(values) else np.zeros((m, 1))
+        noise = 10 * EPSILON * abs(gram).sum(axis=1).max()
+        # Nystroem would call a user's function once for every two rows, and it assumes a definite
+        # kernel with values near 1. The other kernels get the exact map of their landmarks.
+        if m < n and kernel in ("rbf", "chi2"):
+            basis = _nystroem_basis(rows, kernel, width, noise)
+        else:
+            values, vectors = positive_eigenpairs(gram, above=noise)
+            basis = vectors / np.sqrt(values) if len(values) else np.zeros((m, 1))
         return replace(unscaled, basis=np.ascontiguousarray(basis))
 
     def apply(self, X: Matrix, name: str) -> Array:
@@ -97,6 +103,15 @@ def check_kernel_input(X: Matrix, kernel: Any, name: str) -> None:
             f"the chi2 kernel needs non-negative features, but {name} has "
             f"{to_dense(X)[negative][0]}{first_place(negative)}"
         )
+
+
+def _nystroem_basis(landmarks: Array, kernel: str, width: float, noise: float) -> Array:
+    """scikit-learn's map as a plain matrix, turned to its principal axes and cut to its rank."""
+    rows = landmarks - landmarks[0] if kernel == "rbf" else landmarks
+    nystroem = Nystroem(kernel, gamma=1 / width, n_components=len(rows), random_state=0)
+    _, lengths, axes = np.linalg.svd(nystroem.fit_transform(rows))
+    basis = nystroem.normalization_.T @ axes[lengths**2 > max(noise, _NYSTROEM_FLOOR)].T
+    return basis[np.argsort(nystroem.component_indices_)]  # it shuffles the landmarks
 
 
 def _distances(kernel: str, X: Array, Y: Array) -> Array:

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel, rbf_kernel
 
 from rpsa_cvx import LCFS, SupervisedRPSA
@@ -32,12 +31,23 @@ def test_a_small_set_gets_its_exact_kernel(kernel, convert):
     np.testing.assert_allclose(features @ features[:25].T, expected, atol=1e-10)
 
 
-def test_a_large_set_gets_the_nystroem_approximation():
-    learnt = KernelMap.learn(X, "rbf", 2.0, 8, 0, "")
-    ours = learnt.apply(X, "")
-    theirs = Nystroem(gamma=1 / learnt.width, n_components=8).fit(learnt.landmarks).transform(X)
+@pytest.mark.parametrize(("kernel", "k"), [("rbf", rbf_kernel), ("chi2", chi2_kernel)])
+def test_a_large_set_gets_the_nystroem_approximation(kernel, k):
+    learnt = KernelMap.learn(X, kernel, 2.0, 8, 0, "")
+    ours, across = learnt.apply(X, ""), k(X, learnt.landmarks, gamma=1 / learnt.width)
+    expected = across @ np.linalg.solve(k(learnt.landmarks, gamma=1 / learnt.width), across.T)
     assert ours.shape == (40, 8)
-    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-10)
+    np.testing.assert_allclose(ours @ ours.T, expected, atol=1e-10)
+
+
+def test_landmarks_beyond_the_rank_add_no_features_even_far_from_the_origin():
+    repeated = np.tile(X[:5], (20, 1))
+    learnt = KernelMap.learn(repeated + 1e6, "rbf", 1.0, 60, 0, "")
+    ours = learnt.apply(repeated + 1e6, "")
+    assert ours.shape == (100, 5)
+    np.testing.assert_allclose(
+        ours @ ours.T, rbf_kernel(repeated, gamma=1 / learnt.width), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("preprocessing", ["standardize", "center", None])
