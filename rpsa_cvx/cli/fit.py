@@ -66,13 +66,13 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
 
 def describe(model: Any) -> dict[str, Any]:
     """A model's class, settings and certificate, for JSON."""
-    from rpsa_cvx import __version__
+    from importlib.metadata import version
 
     record = {"estimator": type(model).__name__, "settings": model.get_params()}
     if hasattr(model, "solution_"):  # a baseline has none
         names = ("solver", "status", "converged", "primal", "dual", "gap", "radius", "time")
         record["certificate"] = {name: getattr(model.solution_, name) for name in names}
-    return {**record, "version": __version__}
+    return {**record, "version": version("rpsa-cvx")}
 
 
 def _reporter() -> Callable[[Any], None]:

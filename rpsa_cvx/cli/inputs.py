@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,8 @@ class Inputs:
                 f"give --labels once, or once for each of the {len(features)} views, not "
                 f"{len(labels)} times"
             )
-        y = [self.read(readers.read_labels, s, "labels", as_text=as_text) for s in labels]
-        groups = [features] if len(y) == 1 else [[view] for view in features]
-        for group, source, classes in zip(groups, labels, y, strict=False):
-            self._check_counts(group, source, classes, as_text)
+        groups = [features] if len(labels) == 1 else [[view] for view in features]
+        y = [self._labels(s, group, as_text) for s, group in zip(labels, groups, strict=False)]
         for source, X in features:
             console.progress(f"{source}: {X.shape[0]:,} items, {X.shape[1]:,} features")
         return [X for _, X in features], y[0] if len(y) == 1 else y or None
@@ -89,9 +88,15 @@ class Inputs:
     def _views(self, source: str, n_items: int | None = None) -> list[Any]:
         return self.read(readers.read_views, source, "features", n_items=n_items, paired=False)
 
-    def _check_counts(self, views: list[Any], source: str, y: Any, as_text: bool) -> None:
-        """Find the likeliest number of items, and let the reader of a file that differs say why."""
-        shapes = [X.shape for _, X in views] + [y.shape]
+    def _labels(self, source: str, views: list[Any], as_text: bool) -> Any:
+        """Read the labels of these views. If counts differ, the likeliest culprit gets the error."""
+        read = partial(self.read, readers.read_labels, source, "labels", as_text=as_text)
+        shapes = [X.shape for _, X in views]
+        try:
+            y = read(n_items=min(shapes)[0])
+        except ValueError:
+            y = read()
+        shapes.append(y.shape)
 
         def support(n: int) -> tuple[int, ...]:  # a line too many is likelier than one too few
             return sum(n in shape for shape in shapes), sum(n == shape[0] for shape in shapes), -n
@@ -100,8 +105,7 @@ class Inputs:
         for name, X in views:
             if X.shape[0] != n_items:
                 self._views(name, n_items)
-        if len(y) != n_items:
-            self.read(readers.read_labels, source, "labels", n_items=n_items, as_text=as_text)
+        return y if len(y) == n_items else read(n_items=n_items)
 
     def _indices(self, reader: Any, source: str, roles: Any, views: list[Any], noun: str) -> Any:
         lengths, widths = zip(*(X.shape for X in views), strict=True)

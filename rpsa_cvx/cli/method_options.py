@@ -129,9 +129,9 @@ def make_estimator(files: TrainingFiles, method: str | None, **given: Any) -> An
             raise ValueError("LCFS learns from paired views: give --labels once, and no --triplets")
         model, what = rpsa_cvx.LCFS(), "LCFS"
     elif files.triplets:
-        model, what = rpsa_cvx.RPSA(), "RPSA from --triplets"  # type: ignore[assignment]
+        model, what = rpsa_cvx.RPSA(), "RPSA from --triplets"
     else:
-        model, what = rpsa_cvx.SupervisedRPSA(), "RPSA"  # type: ignore[assignment]
+        model, what = rpsa_cvx.SupervisedRPSA(), "RPSA"
     given["triplets"] = given.pop("sample")
     settings = {name: value for name, value in given.items() if value is not None}
     for name in settings:

@@ -107,7 +107,7 @@ def read_labels(
             content.cells = content.cells.T
             content.lines *= len(content.cells)
         if column is not None or content.cells.shape[1] == 1:
-            labels = content.classes(column, as_text)
+            labels = content.classes(column, as_text, n_items)
         else:
             labels = _label_matrix(content)
     elif column is not None:

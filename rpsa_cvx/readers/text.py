@@ -82,7 +82,7 @@ class Table:
         values = self.layout.orient(values)
         return values if names is None else pd.DataFrame(values, columns=names)
 
-    def classes(self, column: str | int | None, as_text: bool = False) -> Any:
+    def classes(self, column: str | int | None, as_text: bool, n_items: int | None) -> Any:
         """Return one column of classes, as numbers if all are numbers and otherwise as text."""
         header = self.layout.header
         if isinstance(column, str):
@@ -93,7 +93,7 @@ class Table:
         if not 0 <= (column or 0) < self.cells.shape[1]:
             raise ValueError(f"{self.path} has {self.cells.shape[1]} columns, so none is {column}")
         self.cells = self.cells[:, [column or 0]]
-        self._take_header(self._classes_have_header() if header is None else header)
+        self._take_header(self._classes_have_header(n_items) if header is None else header)
         cells, numbers = self.cells[:, 0].tolist(), self._parse(self.cells[:, 0])
         counts, numeric = Counter(cells), np.isfinite(numbers)
         # Among numbers, words that never recur are stray lines; recurring ones are classes.
@@ -147,14 +147,15 @@ class Table:
             raise self._maybe_header()
         return False
 
-    def _classes_have_header(self) -> bool:
+    def _classes_have_header(self, n_items: int | None) -> bool:
         cells = self.cells[:, 0]
         numeric = np.isfinite(self._parse(cells))
         if self.index and self.index[0].lower() in _INDEX_NAMES and numeric[0]:
             raise self._maybe_header()
         if numeric[0] or cells[0].lower() in _MISSING or cells[0] in cells[1:]:
             return False
-        if numeric[1:].sum() <= len(cells) // 2 and not numeric[1:].all():
+        is_text = numeric[1:].sum() <= len(cells) // 2 and not numeric[1:].all()
+        if is_text and len(cells) - 1 != n_items:
             raise self._maybe_header()
         return True
 
@@ -191,6 +192,9 @@ class Table:
         cell, hint = self.cells[row, column], ""
         if self.layout.decimal == "." and re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell):
             hint = f"; if the comma is a decimal mark, give {option('decimal', ',')}"
+            hint += "; if it separates thousands, remove it" * (cell[-4:-3] == ",")
+        elif re.fullmatch(r"[-+]?\d{1,3}([,.' ]\d{3})+([,.]\d+)?", cell):
+            hint = "; save the numbers without separators of thousands"
         elif row == 0 and self.layout.header is False:
             hint = f"; if that line is a header, give {option('header', True)}"
         name = f" ({self.names[column]!r})" if self.names else ""

@@ -95,6 +95,15 @@ def test_options_apply_to_all_files_until_one_is_named(run, toy):
     assert "40 triplets" in expected  # --header has not cost them a line
 
 
+def test_the_count_of_items_shows_that_text_labels_have_a_header(run, toy):
+    lines = ["class", *np.array(["cat", "dog", "hen"])[toy[2]]]
+    Path("y.csv").write_text("\n".join(lines))
+    run(f"{FIT} -o m.npz")
+    assert_allclose(load_model("m.npz").fuse(toy[:2]), LCFS().fit(toy[:2], toy[2]).fuse(toy[:2]))
+    Path("y.csv").write_text("\n".join(lines[:-1]))
+    assert "may be a header" in run(f"{FIT} -o m.npz", status=2).stderr
+
+
 def test_reordered_columns_are_refused(run, toy):
     frame = pd.DataFrame(toy[0], columns=["red", "green", "blue"])
     frame.to_csv("a.csv", index=False)
