@@ -199,8 +199,7 @@ def solver_names(problem: AnyProblem) -> list[str]:
     """The solvers that apply to a problem, whatever its size, the oracles first."""
     if isinstance(problem, LCFSProblem):
         return ["cvxpy", *_LCFS_SOLVERS]
-    oracles = ["cvxpy"] if isinstance(problem.loss, str) else []
-    oracles += ["cvxpy-one-slack"] if problem.loss == "hinge" else []
+    oracles = ["cvxpy", "cvxpy-one-slack"] if isinstance(problem.loss, str) else []
     return oracles + [
         name for name in _RPSA_SOLVERS if name != "lbfgsb" or LBFGSB.applies_to(problem)
     ]

@@ -67,13 +67,13 @@ class Objective:
         Each eigenvalue is first raised by its rounding error, or on badly scaled data that error
         could pass for a proof.
         """
+        if self._is_idle(plane):
+            return plane.offset
         values = np.linalg.eigvalsh(plane.matrix - self.linear) + self.rounding(plane)
         return plane.offset + self.constant - float(np.sum(np.maximum(values, 0) ** 2)) / 2
 
     def rounding(self, plane: Plane) -> float:
         """The error to expect in an eigenvalue of ``sum_t u_t C_t - B``."""
-        if self.prior is None and not plane.matrix.any():
-            return 0.0  # -B is known to have no positive eigenvalue
         return EPSILON * float(np.linalg.norm(plane.matrix) + np.linalg.norm(self.linear))
 
     def resolution(self, plane: Plane, factor: Array) -> float:
@@ -113,6 +113,8 @@ class Objective:
         u pushes back below zero. Each round holds the eigenvectors fixed, which leaves the
         eigenvalues linear in a and overestimates the dual, and moves to that model's maximum.
         """
+        if self._is_idle(plane):
+            return Bound(plane.offset, point)
         rounding, a = self.rounding(plane), 1.0
         best_a, best = 1.0, -np.inf
         for _ in range(20):
@@ -128,6 +130,10 @@ class Objective:
         if isinstance(point, Cuts):
             return Bound(best + self.constant, Cuts(best_a * point.weights, point.sources))
         return Bound(best + self.constant, point if best_a == 1 else best_a * point)
+
+    def _is_idle(self, plane: Plane) -> bool:
+        """Whether only -B is left, which has no positive eigenvalue however it rounds."""
+        return self.prior is None and not plane.matrix.any()
 
     def _from_prior(self, factor: Array) -> Array:
         return factor @ factor.T if self.prior is None else factor @ factor.T - self.prior

@@ -244,7 +244,9 @@ class RPSAProblem:
             fits = solution.u is not None and len(solution.u) == self.n_triplets
             return Start(factor, self.clip_multipliers(point) if fits else None)
         fits = isinstance(point, Cuts) and all(
-            isinstance(source, Tangent) and len(source.factor) == self.n_reduced
+            len(source.factor) == self.n_reduced
+            if isinstance(source, Tangent)
+            else len(source) == self.n_triplets
             for source in point.sources
         )
         return Start(factor, point if fits else None)
@@ -252,8 +254,7 @@ class RPSAProblem:
     def certify(self, factor: Array, point: DualPoint) -> Certificate:
         """Score a factor and a dual point, both in working coordinates."""
         objective, factor = self.objective, orthogonal_factor(factor)
-        if isinstance(objective.term, ListedTerm):
-            point = objective.term.dual_point(point)
+        point = objective.term.dual_point(point)
         primal, dual = objective.primal(factor), objective.dual(objective.term.plane(point))
         norm, distance = np.linalg.norm(factor.T @ factor), np.sqrt(2 * abs(primal - dual))
         radius = float(distance / norm) if norm > 0 else np.inf if distance else 0.0
@@ -264,10 +265,9 @@ class RPSAProblem:
 
     def certify_answer(self, A: Any, u: Any) -> Certificate:
         """Score the nearest feasible points to an approximate answer, such as a conic solver's."""
-        if isinstance(self.triplets, AllTriplets):
-            certificate = self.replace(triplets=self.triplets.to_triplets()).certify_answer(A, u)
-            return replace(certificate, dual_point=None)
-        return self.certify(self._positive(A), self.clip_multipliers(u))
+        term = self.objective.term
+        listing = term if isinstance(term, ListedTerm) else term.as_list
+        return self.certify(self._positive(A), listing.clip(check_real(u, "u")))
 
     def _listed(self) -> ListedTerm:
         if not isinstance(self.objective.term, ListedTerm):

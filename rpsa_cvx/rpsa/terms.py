@@ -6,6 +6,7 @@ do not need to know which they have.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from rpsa_cvx.rpsa.losses import HINGE, Hinge, SmoothLoss
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.supervision import random_triplets
+from rpsa_cvx.triplets import Triplets
 
 Line: TypeAlias = Callable[[float], tuple[float, float]]  # t -> (value, slope)
 
@@ -162,14 +164,21 @@ class SweptTerm:
         """Whether a sweep takes too long to spend several on a search along a line."""
         return self.triplets.n_distances > 200_000
 
+    @cached_property
+    def as_list(self) -> ListedTerm:
+        """The same term with every triplet listed, for small sets."""
+        return self._listing(self.triplets.to_triplets())
+
     def sample(self, size: int) -> ListedTerm | None:
         """``size`` of the triplets, weighted to stand for them all, if that would be quicker."""
         if self.triplets.labels is None or self.triplets.n_distances < size:
             return None
-        lengths = [len(X) for X in self.span.features]
-        items = random_triplets(self.triplets.labels, size).indices(lengths)
-        costs = np.full(size, self.cost * self.triplets.count / size)
-        return ListedTerm(self.span, items, costs, np.full(size, self.target), self.loss)
+        return self._listing(random_triplets(self.triplets.labels, size))
+
+    def _listing(self, triplets: Triplets) -> ListedTerm:
+        items = triplets.indices([len(X) for X in self.span.features])
+        costs = np.full(len(items), self.cost * (self.triplets.count / len(items)))
+        return ListedTerm(self.span, items, costs, np.full(len(items), self.target), self.loss)
 
     def mean_scatter(self) -> Array:
         """The mean of C (Eq. 6) over the anchors and their galleries."""
@@ -213,14 +222,18 @@ class SweptTerm:
         feasible = (cuts.weights >= 0).all() and cuts.weights.sum() <= 1 + 1e-14
         offset, matrix = 0.0, np.zeros((self.span.order, self.span.order))
         for weight, source in zip(cuts.weights, cuts.sources, strict=True):
-            if not isinstance(source, Tangent):
-                raise TypeError("AllTriplets has no list of multipliers: pass solution.dual_point")
-            ramp, Z = self.ramp(source.width), self.span.embed(source.factor)
-            sums, adjoint = swept.adjoint(self.span, self.triplets, Z, ramp)
-            gain = self.target * sums.pull - (sums.squared_pull / 4 if self.loss.squared else 0)
-            offset += weight * self.cost * gain
-            matrix += weight * self.cost * adjoint
+            if isinstance(source, Tangent):
+                plane = self._tangent_plane(source)
+            else:
+                plane = self.as_list.plane(self.as_list.clip(source))
+            offset, matrix = offset + weight * plane.offset, matrix + weight * plane.matrix
         return Plane(offset if feasible else -np.inf, matrix)
+
+    def _tangent_plane(self, tangent: Tangent) -> Plane:
+        Z = self.span.embed(tangent.factor)
+        sums, adjoint = swept.adjoint(self.span, self.triplets, Z, self.ramp(tangent.width))
+        gain = self.target * sums.pull - (sums.squared_pull / 4 if self.loss.squared else 0)
+        return Plane(self.cost * gain, self.cost * adjoint)
 
 
 def _past_the_corner(width: float) -> float:

@@ -45,16 +45,17 @@ class Span:
         self._bases: list[Array | None] = []
         for view, columns in zip(views, self._caller_columns, strict=True):
             X = to_dense(view)
-            basis = _row_basis(X if prior is None else np.vstack([X, prior[:, columns]]))
+            with _blas_threads(bound):
+                basis = _row_basis(X if prior is None else np.vstack([X, prior[:, columns]]))
+                self.features.append(np.ascontiguousarray(X if basis is None else X @ basis))
             self._bases.append(basis)
-            self.features.append(np.ascontiguousarray(X if basis is None else X @ basis))
         self.rows = _slices([len(X) for X in self.features])
         self.columns = _slices([X.shape[1] for X in self.features])
         self.n_items, self.order = self.rows[-1].stop, self.columns[-1].stop
 
     def blas_threads(self) -> AbstractContextManager[Any]:
         """Leave the cores to the triplet loops, unless matrix products are most of the work."""
-        return nullcontext() if self.order > _LARGE_ORDER else single_threaded_blas()
+        return _blas_threads(self.order)
 
     def embed(self, factor: Array) -> Array:
         """``Z = X W`` for W of shape (R, r), padded with zero columns for the vector loops."""
@@ -88,6 +89,10 @@ class Span:
     def split(self, factor: Array) -> tuple[Array, ...]:
         """Cut a factor in the caller's coordinates into one projection per view."""
         return tuple(factor[columns] for columns in self._caller_columns)
+
+
+def _blas_threads(order: int) -> AbstractContextManager[Any]:
+    return nullcontext() if order > _LARGE_ORDER else single_threaded_blas()
 
 
 def _row_basis(X: Array) -> Array | None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from rpsa_cvx.all_triplets import AllTriplets
 from rpsa_cvx.monitor import Monitor, Solver, Start
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
@@ -23,20 +22,18 @@ class Auto:
             reason = solver.run(problem, monitor, start)
             if monitor.stop_reason or reason == BEYOND_FLOAT64:
                 break
-            start = Start(monitor.primal.point, monitor.dual.point)
+            if monitor.gap < 0.5:  # points that prove almost nothing would only mislead
+                start = Start(monitor.primal.point, monitor.dual.point)
         return reason
 
 
 def plan(problem: RPSAProblem) -> list[Solver]:
     """The solvers to try, in order."""
     count, order = problem.n_triplets, problem.n_reduced
-    if isinstance(problem.triplets, AllTriplets) and count <= 2_000 and order <= 10:
-        # So few triplets leave the loss with sharp corners, which a few cuts find exactly.
-        return [CuttingPlane(), Proximal()]
     solvers: list[Solver] = [Proximal()]
     if LBFGSB.applies_to(problem) and count <= 50_000:
-        # With only a few variables, the dual itself is the easier problem.
-        solvers.insert(0 if count <= 100 else 1, LBFGSB(patience=5 if count <= 100 else 30))
+        # With few triplets per dimension A has a high rank, and the dual is the smaller problem.
+        solvers.insert(0 if count <= 15 * order else 1, LBFGSB(patience=5))
     if order <= 300:
         solvers.append(CuttingPlane())
     return solvers

@@ -31,12 +31,12 @@ class LBFGSB:
     memory : int
         The number of past steps that approximate the Hessian.
     patience : int
-        Give up after this many entries of the history in which the gap did not fall by a tenth.
+        Give up after this many entries of the history in which the gap did not halve.
     """
 
     name: ClassVar[str] = "lbfgsb"
     memory: int = 20
-    patience: int = 300
+    patience: int = 500
 
     def __post_init__(self) -> None:
         check_count(self.memory, "memory")
@@ -67,7 +67,7 @@ class LBFGSB:
             stop = monitor.record(
                 self.name, primal, objective.best_dual(dual.u, dual.plane, accuracy)
             )
-            return stop or monitor.stalled(self.patience, 0.9)
+            return stop or monitor.stalled(self.patience, 0.5)
 
         def after_step(intermediate_result: Any) -> None:
             nonlocal steps
@@ -89,7 +89,7 @@ class LBFGSB:
                 callback=after_step,
                 options=options | {"maxls": 60},
             ).x
-            if monitor.stop_reason or monitor.stalled(self.patience, 0.9):
+            if monitor.stop_reason or monitor.stalled(self.patience, 0.5):
                 break
         return "L-BFGS-B makes no more progress"
 

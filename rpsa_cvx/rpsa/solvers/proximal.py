@@ -27,6 +27,8 @@ BEYOND_FLOAT64 = "rounding in float64 is as large as the gap that was asked for"
 _PATIENCE = 15  # rounds in which the gap must fall by a third
 _FIRST_RANK = 8
 _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 50_000, 500_000
+# In a small set of all triplets single corners matter, and only a multiplier each can resolve them.
+_SMALL_SET = 200_000
 _SHARPEST_SWEEP = 1e5  # beyond it the sweep's prefix sums lose too many digits
 
 
@@ -42,17 +44,24 @@ class Proximal:
     def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         objective = problem.objective
+        whole = objective.term
+        if isinstance(whole, SweptTerm) and problem.n_triplets <= _SMALL_SET:
+            objective = replace(objective, term=whole.as_list)
+        if start.dual is not None:
+            start = Start(start.primal, objective.term.dual_point(start.dual))
         if start.primal is not None and start.primal.any():
             rounds = _warm_start(objective, monitor, start)
         else:
             rounds = _cold_start(objective, monitor, problem.n_triplets)
-        while not monitor.record(self.name, *rounds.advance()):
+        while True:
+            primal, (dual, point) = rounds.advance()
+            if monitor.record(self.name, primal, Bound(dual, whole.dual_point(point))):
+                return None
             resolution = objective.resolution(rounds.plane, rounds.factor)
-            if resolution > monitor.target and monitor.stalled(5, 2 / 3):
-                return BEYOND_FLOAT64
-            if monitor.stalled(_PATIENCE, 2 / 3):
-                return "more rounds no longer narrow the gap"
-        return None
+            unreachable = resolution > monitor.target
+            at_the_floor = unreachable and resolution > 0.01 * rounds.distance
+            if monitor.stalled(4 if at_the_floor else _PATIENCE, 2 / 3):
+                return BEYOND_FLOAT64 if unreachable else "more rounds no longer narrow the gap"
 
 
 def _warm_start(objective: Objective, monitor: Monitor, start: Start) -> "_Rounds":

@@ -46,7 +46,10 @@ class ReducedDual:
         self._move_to(np.ones(1))
 
     def add(self, source: Tangent | Array, plane: Plane) -> None:
-        """Add a cut with weight zero."""
+        """Add a cut with weight zero, unless it is there already."""
+        same_offset = self.matrices[self.offsets == plane.offset]
+        if any(np.array_equal(matrix, plane.matrix) for matrix in same_offset):
+            return
         self.sources.append(source)
         self.offsets = np.append(self.offsets, plane.offset)
         self.matrices = np.concatenate([self.matrices, plane.matrix[None]])
