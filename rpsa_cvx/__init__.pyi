@@ -3,6 +3,7 @@ from . import datasets as datasets
 from . import inspection as inspection
 from . import metrics as metrics
 from . import model_selection as model_selection
+from . import plots as plots
 from . import readers as readers
 from . import testing as testing
 from . import variants as variants
