@@ -45,6 +45,7 @@ class AllTriplets:
     """
 
     labels: list[Labels] | None
+    _ranks: NDArray[np.int32]
 
     def __init__(self, labels: Sequence[Any]) -> None:
         if not isinstance(labels, list | tuple) or not labels or np.isscalar(labels[0]):
@@ -114,7 +115,7 @@ class AllTriplets:
                 yield AnchorBlock(anchor_view, gallery_view, slice(start, stop))
 
     def grades(self, block: AnchorBlock) -> NDArray[np.int32]:
-        """Shape (anchors, gallery): (i, j, k) is a triplet if ``grades[i, j] > grades[i, k] >= 0``."""
+        """One row per anchor: (i, j, k) is a triplet if ``grades[i, j] > grades[i, k] >= 0``."""
         anchor_view, gallery_view, rows = block
         if self.labels is None:
             first_row = self.anchors[0].rows.start
@@ -130,7 +131,7 @@ class AllTriplets:
         parts = []
         for block in self.blocks():
             anchor_view, gallery_view, rows = block
-            listed = [np.empty((0, 3), dtype=np.int64)]
+            listed: list[IntArray] = [np.empty((0, 3), dtype=np.int64)]
             for anchor, grades in enumerate(self.grades(block), rows.start):
                 listed.extend(_triplets_of(anchor, grades))
             parts.append(Triplets(np.vstack(listed), (anchor_view, gallery_view, gallery_view)))

@@ -10,7 +10,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 def positive_eigenpairs(matrix: Array, above: float = 0.0) -> tuple[Array, Array]:
-    """The eigenvalues of a symmetric matrix that exceed ``above``, decreasing, and their vectors."""
+    """A symmetric matrix's eigenvalues that exceed ``above``, decreasing, and their vectors."""
     values, vectors = np.linalg.eigh(matrix)
     keep = np.flatnonzero(values > above)[::-1]
     return values[keep], vectors[:, keep]

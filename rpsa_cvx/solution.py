@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rpsa_cvx.checks import Array, TooLargeError, check_count
+from rpsa_cvx.linalg import EPSILON
 from rpsa_cvx.views import MAX_DENSE_ENTRIES, Matrix, check_views
 
 
@@ -19,7 +20,7 @@ def relative_gap(primal: float, dual: float, objective_at_zero: float) -> float:
     if not (np.isfinite(primal) and np.isfinite(dual)):
         return np.inf
     if primal == dual:
-        return 0.0
+        return EPSILON if primal else 0.0  # equal in float64 proves no more than that
     scale = max(primal, 1e-9 * objective_at_zero)
     return float(abs(primal - dual) / scale) if scale > 0 else np.inf
 

@@ -144,8 +144,8 @@ def solve_path(
     model = _oracle_model(problem, solver)
     if model is not None:
         check_choice(parameter, "parameter", list(model.parameters))
-        limits = {name: options.get(name) for name in ("max_iter", "max_time")}
-        return [model.solve(tol=tol, **limits, **{parameter: value}) for value in values]
+        limits: Any = {name: options.get(name) for name in ("max_iter", "max_time")}
+        return [model.solve(tol=tol, **limits | {parameter: value}) for value in values]
 
     current: Any = getattr(problem, "problem", problem)
     rpsa = isinstance(current, RPSAProblem)
@@ -220,8 +220,8 @@ def _oracle_model(problem: Any, solver: str | Solver) -> "OracleModel | None":
             return problem
         if problem.is_variant:
             raise ValueError(
-                f"solver {getattr(solver, 'name', solver)!r} cannot solve a formulation with its own "
-                "cvxpy loss, regularizer or constraints; solver='cvxpy' can"
+                f"solver {getattr(solver, 'name', solver)!r} cannot solve a formulation with "
+                "its own cvxpy loss, regularizer or constraints; solver='cvxpy' can"
             )
         problem = problem.problem
     if isinstance(_check_problem(problem), RPSAProblem) and solver == "cvxpy-one-slack":

@@ -177,8 +177,10 @@ class RPSAProblem:
 
     def replace(self, **changes: Any) -> "RPSAProblem":
         """A copy with some constructor arguments changed, as in ``replace(gamma1=0.1)``."""
-        names = "views triplets pairs gamma1 gamma2 margin loss trace_penalty prior".split()
-        arguments = {name: getattr(self, name) for name in names} | {"weights": self._given_weights}
+        names = ("views", "triplets", "pairs", "gamma1", "gamma2")
+        variants = ("margin", "loss", "trace_penalty", "prior")
+        arguments = {name: getattr(self, name) for name in names + variants}
+        arguments["weights"] = self._given_weights
         if "triplets" in changes and np.ptp(self.margin) == 0:
             arguments["margin"] = float(np.max(self.margin))
         problem = RPSAProblem(**arguments | changes)

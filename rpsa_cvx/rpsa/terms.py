@@ -92,7 +92,7 @@ class ListedTerm:
         return inner(self.costs, self.loss.value(margins - self.targets + 1))
 
     def line(self, start: Array | None, end: Array) -> Line:
-        """The term at ``(1 - t) A_start + t A_end``. Margins are linear in A, so each t is cheap."""
+        """The term at ``(1 - t) A_start + t A_end``. Margins are linear, so each t is cheap."""
         rates, shortfalls, loss = self.margins(end), self.targets, self.loss
         if start is not None:
             margins = self.margins(start)

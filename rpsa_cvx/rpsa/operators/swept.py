@@ -225,5 +225,5 @@ def _pull(
             changes[j, 1] += changes[j - 1, 1]
         for k in range(n_items):
             if grades[i, k] == grade:
-                j = np.int64(low[k]) - 1
+                j = int(low[k] - np.uint64(1))
                 edges[i, k] -= changes[j, 0] + changes[j, 1] * (near[j] - origin)

@@ -22,7 +22,11 @@ _WORK_PER_THREAD = 300_000  # multiply-adds; less is done sooner than a thread w
 
 def compiled(function: Callable[..., T]) -> Callable[..., T]:
     """Compile on first use, and keep the result on disk if any cache folder is writable."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+    options: Any = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"contract", "reassoc", "nsz"},
+    }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:

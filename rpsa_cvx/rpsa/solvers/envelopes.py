@@ -9,7 +9,7 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
 ``folded``
     A matrix whose inner product with A is still to be subtracted from that value.
 ``curvature()``
-    ``sum_t h_t (C_ij + C_ik)`` and ``sum_t h_t``, where ``h_t`` is the second derivative in ``m_t``.
+    ``sum_t h_t (C_ij + C_ik)`` and ``sum_t h_t``, ``h_t`` being the second derivative in ``m_t``.
 ``slopes(W)``
     The dual point at W, and by how much the value there fell short of the whole envelope's.
 ``movement``

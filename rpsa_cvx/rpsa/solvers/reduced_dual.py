@@ -37,6 +37,8 @@ class QP(NamedTuple):
 class ReducedDual:
     """The cuts, their weights, and the eigendecomposition at those weights."""
 
+    weights: Array
+
     def __init__(self, linear: Array) -> None:
         self.linear = linear
         self.offsets, self.matrices = np.zeros(1), np.zeros((1, *linear.shape))
@@ -121,7 +123,7 @@ class ReducedDual:
         """``H_cd = sum_pq O_pq R_c[p, q] R_d[p, q]`` with ``R_c = V' C_c V``.
 
         O holds the divided differences of ``max(., 0)`` between the eigenvalues. It vanishes where
-        both are negative, so the rows of the positive ones suffice, the mixed entries counting twice.
+        both are negative, so the positive ones' rows suffice, with mixed entries counted twice.
         """
         values, positive = self._values, self._values > 0
         larger = values[positive, None]
