@@ -141,12 +141,14 @@ class ListedTerm:
     def plane(self, point: DualPoint | Tangent) -> Plane:
         """The lower bound that a dual point gives."""
         u = self.dual_point(point)
-        if self.loss == HINGE:
-            feasible = u.min(initial=0) >= 0 and (u <= self.costs).all()
-            offset = inner(self.targets, u) if feasible else -np.inf
-        else:
-            offset = float(self.gains(u).sum())
-        return Plane(offset, listed.adjoint(self.span, self.triplets, u))
+        return Plane(self.offset(u), listed.adjoint(self.span, self.triplets, u))
+
+    def offset(self, u: Array) -> float:
+        """The sum of the gains."""
+        if self.loss != HINGE:
+            return float(self.gains(u).sum())
+        feasible = u.min(initial=0) >= 0 and (u <= self.costs).all()
+        return inner(self.targets, u) if feasible else -np.inf
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,6 +73,6 @@ def reuters():
 
 def faces():
     """Two poses, 3840 pixels each in [0, 1], against every other subject's images."""
-    views, y = datasets.load_cmu_faces().subset(None, [0, 1])
+    views, y = datasets.load_cmu_faces().subset(slice(None), [0, 1])
     views = [X / X.max() for X in views.arrays]
     return RPSAProblem(views, neighbor_triplets(views, y, (100, 100, 0, 0)), paired(len(y)), 1, 10)

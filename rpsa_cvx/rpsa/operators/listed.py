@@ -36,6 +36,9 @@ def adjoint(span: Span, triplets: IntArray, u: Array) -> Array:
 
 def scatter(span: Span, tuples: IntArray, weights: Array, signs: Sequence[float]) -> Array:
     """``sum_t weights_t sum_e signs_e C(tuples[t, 0], tuples[t, e + 1])``, with C as in Eq. 6."""
+    used = weights != 0
+    if 4 * np.count_nonzero(used) < len(used):  # then copying them beats skipping the rest
+        tuples, weights = tuples.compress(used, axis=0), weights[used]
     edges = tuples, np.require(weights, np.float64, ["C", "W"]), np.array(signs)
     degrees, linked = _degrees(*edges, _view_of_items(span))
     products = np.zeros((span.order, span.order))

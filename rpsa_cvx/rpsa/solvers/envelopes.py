@@ -12,6 +12,8 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
     ``sum_t h_t (C_ij + C_ik)`` and ``sum_t h_t``, ``h_t`` being the second derivative in ``m_t``.
 ``slopes(W)``
     The dual point at W, and by how much the value there fell short of the whole envelope's.
+``plane(point)``
+    That point's lower bound.
 ``movement``
     How far the margins had moved by then.
 """
@@ -23,7 +25,7 @@ from rpsa_cvx.linalg import inner
 from rpsa_cvx.rpsa.losses import Hinge
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.threads import compiled
-from rpsa_cvx.rpsa.terms import Cuts, ListedTerm, Plane, SweptTerm, Tangent, as_cuts
+from rpsa_cvx.rpsa.terms import Cuts, DualPoint, ListedTerm, Plane, SweptTerm, Tangent, as_cuts
 
 
 class HingeEnvelope:
@@ -46,7 +48,7 @@ class HingeEnvelope:
         self._sampled = slice(None, None, len(u) // 10_000 + 1)
         self._sampled_margins = margins[self._sampled].copy()
         self.sides, unfolded = _classify(margins, *self._ramps, band, u)
-        near = np.flatnonzero(self.sides == 0)
+        self.near = near = np.flatnonzero(self.sides == 0)
         self.triplets, self.costs = term.triplets.take(near, axis=0), term.costs[near]
         self.sharpness = sharpness
         self.offsets = centre[near] / self.costs + self.sharpness * term.targets[near]
@@ -73,6 +75,11 @@ class HingeEnvelope:
         self.movement = float(np.quantile(moved, 0.99))
         return _slopes(margins, *self._ramps, self.sides)
 
+    def plane(self, point: DualPoint) -> Plane:
+        u = self.term.dual_point(point)
+        visited = listed.adjoint(self.term.span, self.triplets, u[self.near])
+        return Plane(self.term.offset(u), self.folded + visited)
+
 
 class SmoothEnvelope:
     """For listed triplets under a user's smooth loss."""
@@ -80,7 +87,7 @@ class SmoothEnvelope:
     folded = movement = 0.0
 
     def __init__(self, term: ListedTerm, factor: Array) -> None:
-        self.term, self.factor = term, factor
+        self.term, self.factor, self.plane = term, factor, term.plane
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         term = self.term
@@ -106,7 +113,7 @@ class SweptEnvelope:
     folded = movement = 0.0
 
     def __init__(self, term: SweptTerm, sharpness: float) -> None:
-        self.term, self.ramp = term, term.ramp(1 / sharpness)
+        self.term, self.ramp, self.plane = term, term.ramp(1 / sharpness), term.plane
         self._last: tuple[Array, swept.Sums, Array] | None = None
 
     def __call__(self, Z: Array) -> tuple[float, Array]:

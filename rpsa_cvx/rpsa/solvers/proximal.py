@@ -68,7 +68,7 @@ def _warm_start(objective: Objective, monitor: Monitor, start: Start) -> "_Round
     sharpness = 20 * (
         _typical_pull(objective, start.dual) or _pull_at(objective, start.primal, monitor)
     )
-    return _Rounds(objective, monitor, start.primal, sharpness, band=0.2, point=start.dual)
+    return _Rounds(objective, monitor, start.primal, sharpness, band=0.1, point=start.dual)
 
 
 def _cold_start(objective: Objective, monitor: Monitor, count: int) -> "_Rounds":
@@ -142,8 +142,7 @@ class _Rounds:
         """Run one round, and return its two bounds."""
         objective, outcome = self.objective, None
         if self.factor.any():
-            outcome, self.point = self._minimize_envelope()
-            self.factor, self.plane = outcome.factor, objective.term.plane(self.point)
+            outcome = self._minimize_envelope()
         accuracy = 1e-3 * min(self.distance, 0.1 * (abs(self.plane.offset) + objective.constant))
         primal = objective.best_primal(
             self.factor, np.inf if objective.term.is_costly else accuracy
@@ -155,7 +154,7 @@ class _Rounds:
             self._adapt(primal.value, dual.value, outcome)
         return primal, dual
 
-    def _minimize_envelope(self) -> tuple[Outcome, DualPoint]:
+    def _minimize_envelope(self) -> Outcome:
         columns = int(self.growth * max(_FIRST_RANK, self.factor.shape[1]))
         effort = Effort(columns, self.steps, self.reduction)
         for _ in range(10):
@@ -171,7 +170,8 @@ class _Rounds:
             if missed < outcome.decrease:
                 self.factor = outcome.factor
             self.band = max(3 * self.band, min(envelope.movement, 10 * self.band), 1e-6)
-        return outcome, point
+        self.factor, self.point, self.plane = outcome.factor, point, envelope.plane(point)
+        return outcome
 
     def _envelope(self) -> Envelope:
         term = self.objective.term
