@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/core
 	$(BIN)/rpsa-cvx demo
 
-test: .venv/extra-test
+test: .venv/extra-test .venv/extra-notebooks
 	$(BIN)/pytest
 
 lint: .venv/extra-dev
@@ -19,6 +19,7 @@ docs: .venv/extra-docs
 	$(BIN)/sphinx-build --fail-on-warning --keep-going docs docs/_build/html
 
 notebooks: .venv/extra-notebooks
+	$(BIN)/python notebooks/warm_up.py
 	$(BIN)/jupyter lab notebooks
 
 .venv/core: pyproject.toml
