@@ -210,9 +210,12 @@ class SupervisedRPSA(_RPSAEstimator):
         return random_triplets(labels, AUTO_SAMPLE_SIZE, self.random_state)
 
     def _needs_list(self) -> bool:
-        """Only the cutting plane, with the hinge, works on triplets that are not listed."""
-        cutting_plane = getattr(self.solver, "name", self.solver) in ("auto", "cutting-plane")
-        return not cutting_plane or self.loss != "hinge" or bool(self._oracle_terms())
+        """Algorithm 1, the oracles and the smooth losses cannot work from sweeps."""
+        solver = getattr(self.solver, "name", self.solver)
+        sweeps = solver in ("auto", "proximal", "cutting-plane")
+        return (
+            not sweeps or self.loss not in ("hinge", "squared_hinge") or bool(self._oracle_terms())
+        )
 
     def _make_pairs(
         self, features: list[Matrix], labels: list[Labels], paired: bool
