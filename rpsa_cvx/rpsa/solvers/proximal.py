@@ -194,10 +194,11 @@ class _Rounds:
         lagrangian += self.plane.offset + objective.constant
         above, below = primal - lagrangian, lagrangian - dual
         self.growth = 1.5 if below >= above else 0.5 if below > 0.01 * above else 0
+        pull = _typical_pull(objective, self.point) or 1.0
         if below < above:
             # The envelope's error is about inversely proportional to the sharpness squared.
             wanted = 1.5 * np.sqrt(max(above, 0) / max(self.monitor.tol * primal, 1e-100))
-            easy = below < 0.1 * above and outcome.finished
+            easy = below < 0.1 * above and outcome.finished and pull > 0.01
             self.sharpness = min(self.sharpness * float(np.clip(wanted, 2, 8 if easy else 3)), 1e9)
             if below < 0.01 * above:
                 self.reduction = min(10 * self.reduction, 1e-2)
@@ -208,7 +209,5 @@ class _Rounds:
         elif not outcome.short_of_rank:
             self.steps = min(self.steps * 3 // 2, 2000)
             self.sharpness /= 2 if below > 10 * above else 1
-        if self.best_gap > 0.03:
-            self.sharpness = min(
-                self.sharpness, 10 * (_typical_pull(objective, self.point) or np.inf)
-            )
+        if self.best_gap > 0.1:  # steps far longer than the multipliers only stiffen the problem
+            self.sharpness = min(self.sharpness, 10 * pull)
