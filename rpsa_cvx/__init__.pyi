@@ -1,5 +1,6 @@
 from . import baselines as baselines
 from . import datasets as datasets
+from . import experiments as experiments
 from . import inspection as inspection
 from . import metrics as metrics
 from . import model_selection as model_selection

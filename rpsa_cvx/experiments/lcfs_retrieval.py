@@ -1,0 +1,96 @@
+"""The LCFS poster's two experiments: plain mAP by cosine, and precision-scope curves."""
+
+from rpsa_cvx.checks import check_count
+from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.experiments import published
+from rpsa_cvx.experiments.result import Result
+from rpsa_cvx.experiments.retrieval import COSINE, Retrieval, baseline_methods
+from rpsa_cvx.experiments.study import Method, Study, grid, published_or_half, stratified_split
+
+_POSTER, _VALIDATED = "LCFS, poster's settings", "LCFS, validated"
+_BASELINES = ["CCA", "PLS", "BLM", "GMMFA", "GMLDA"]
+# The poster states no settings. These are the defaults of its authors' code.
+_STATED = Method(
+    grid(estimator="LCFS", lambda1=0.05, lambda2=0.001, preprocessing="center", tol=1e-4), COSINE
+)
+
+
+def lcfs_wiki(
+    data: Dataset,
+    *,
+    train_size: float = 130,
+    n_splits: int = 10,
+    seed: int = 0,
+    quick: bool = False,
+    n_jobs: int = 1,
+    progress: bool = False,
+) -> Result:
+    """The poster's Table 2 and Figure 2, as means over random splits.
+
+    Parameters
+    ----------
+    data : Dataset
+        The poster's is ``datasets.load_wikipedia()``. The first two views are used.
+    train_size : int or float
+        Items per class, or a share of each class.
+    n_splits : int
+    seed, quick, n_jobs, progress
+        See :mod:`rpsa_cvx.experiments`. ``quick`` takes one split.
+    """
+    arguments = dict(train_size=train_size, n_splits=n_splits, seed=seed, quick=quick)
+    study = Study("lcfs-wiki", data, n_jobs, progress, **arguments)
+    seeds = [(seed, s) for s in range(1 if quick else check_count(n_splits, "n_splits"))]
+    n_folds = 1 if quick else 2
+    study.use(stratified_split(data, data.split(train_size, s), s, 3, n_folds) for s in seeds)
+    retrieval = Retrieval(study, None)
+    lcfs = dict(estimator="LCFS", preprocessing="standardize", tol=1e-4)
+    linear = grid(**lcfs, lambda1=[0.05, 0.3, 1], lambda2=[0.001] if quick else [0.001, 1])
+    methods: dict = {_POSTER: _STATED, _VALIDATED: Method(linear, COSINE)}
+    if not quick:
+        mapped = dict(kernel=retrieval.kernels(), n_landmarks=(300, 50), random_state=seed)
+        kernel = grid(**lcfs, **mapped, lambda1=[0.05, 0.3], lambda2=0.001)
+        methods["kernel LCFS, validated"] = Method(kernel, COSINE)
+    table = retrieval.compare(methods | baseline_methods(_BASELINES[: 2 if quick else None]))
+    study.result.panels["precision-scope"] = retrieval.curves("precision_scope", list(table))
+    table |= retrieval.chance()
+    if data.name == "wikipedia":
+        table |= published.rows(published.LCFS_WIKI, retrieval.columns)
+    study.result.tables[f"mAP, mean of {len(seeds)} split(s) (the poster's Table 2)"] = table
+    return study.result
+
+
+def tags(
+    data: Dataset, *, seed: int = 0, quick: bool = False, n_jobs: int = 1, progress: bool = False
+) -> Result:
+    """The protocol of the poster's Table 1 and Figure 1: wide views, and PCA before the baselines.
+
+    Parameters
+    ----------
+    data : Dataset
+        The poster's is Pascal VOC, which is not included. The first two views are used. Without
+        a published split, half of each class is for training.
+    seed, quick, n_jobs, progress
+        See :mod:`rpsa_cvx.experiments`. ``quick`` takes 12 training items a class at most.
+    """
+    study = Study("tags", data, n_jobs, progress, seed=seed, quick=quick)
+    rows = published_or_half(data, seed, per_class=12 if quick else None)
+    study.use([stratified_split(data, rows, seed, 3, 1 if quick else 2)])
+    retrieval = Retrieval(study, None)
+    lcfs = dict(estimator="LCFS", preprocessing="standardize", tol=1e-3)
+    candidates = grid(**lcfs, lambda1=[0.1, 0.2] if quick else [0.03, 0.1, 0.3], lambda2=0.001)
+    baselines = baseline_methods(
+        _BASELINES[: 2 if quick else None],
+        preprocessing="center",
+        pca=0.5 if quick else [0.5, 0.7, 0.9],
+        n_components=len(data.class_names),
+    )
+    methods: dict = {_POSTER: _STATED, _VALIDATED: Method(candidates, COSINE)}
+    table = retrieval.compare(methods | {f"PCA + {name}": m for name, m in baselines.items()})
+    result = study.result
+    result.panels["precision-scope"] = retrieval.curves("precision_scope", list(table))
+    result.tables[f"mAP on {data.name}"] = table | retrieval.chance()
+    result.tables["Published on Pascal VOC (the poster's Table 1)"] = published.rows(
+        published.VOC, ["image query", "text query", "mean"]
+    )
+    result.notes.append("The published figures are comparable only if the data is Pascal VOC.")
+    return result
