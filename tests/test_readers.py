@@ -257,3 +257,13 @@ def test_indices_are_checked_against_their_own_views():
     assert_array_equal(read_pairs(write("0,0\n1,1\n2,2\n")).rows, [[0, 0], [1, 1], [2, 2]])
     with pytest.raises(ValueError, match="index_base=0"):
         read_pairs("f.csv", index_base=1)
+
+
+def test_class_names_that_look_alike(tmp_path):
+    path = tmp_path / "y.csv"
+    path.write_text("caf\u00e9\ncafe\u0301\na\nA\n", encoding="utf-8")
+    assert read_labels(path, header=False).tolist() == ["caf\u00e9", "caf\u00e9", "a", "A"]
+    for other in ("Fine art", "fine art.", "fine\tart", "\uff46ine art"):
+        path.write_text(f'fine art\nfine art\n"{other}"\n', encoding="utf-8")
+        with pytest.warns(UserWarning, match="has both 'fine art' and"):
+            assert read_labels(path)[2] == other

@@ -89,7 +89,7 @@ class Inputs:
         return self.read(readers.read_views, source, "features", n_items=n_items, paired=False)
 
     def _labels(self, source: str, views: list[Any], as_text: bool) -> Any:
-        """Read the labels of these views. If counts differ, the likeliest culprit gets the error."""
+        """Read these views' labels. If counts differ, the likeliest culprit gets the error."""
         read = partial(self.read, readers.read_labels, source, "labels", as_text=as_text)
         shapes = [X.shape for _, X in views]
         try:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -121,7 +123,8 @@ def read_labels(
     if n_items is not None:
         _check_length(labels, name, content, options, n_items)
     if labels.dtype.kind in "US":
-        return np.strings.strip(labels.astype(str))  # MATLAB pads the rows of a char matrix
+        labels = np.strings.strip(labels.astype(str))  # MATLAB pads the rows of a char matrix
+        return labels if as_text else _class_names(labels, name)
     whole = labels.dtype.kind != "f" or ((labels % 1 == 0) & (np.abs(labels) < 2**53)).all()
     return labels.astype(np.int64) if whole else labels
 
@@ -210,6 +213,21 @@ def _as_view(content: Any, name: str, layout: Layout) -> Any:
         return check_view(content.reshape(-1, 1), name)
     matrix = layout.orient(check_view(content, name))
     return matrix.tocsr() if sparse.issparse(matrix) else matrix
+
+
+def _class_names(labels: Any, name: str) -> Any:
+    """Unite the encodings of one accented name, and warn of names that may be one class."""
+    labels = np.array([unicodedata.normalize("NFC", label) for label in labels.tolist()])
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(labels.tolist()):
+        gist = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        if len(gist) > 1 and spellings.setdefault(gist, label) != label:  # "a" and "A" are letters
+            warnings.warn(
+                f"{name} has both {spellings[gist]!r} and {label!r}, which count as different "
+                "classes; spell them alike if they are one",
+                stacklevel=3,
+            )
+    return labels
 
 
 def _label_matrix(table: text.Table) -> Any:
