@@ -14,6 +14,8 @@ from rpsa_cvx.views import Matrix, to_dense
 
 _BLOCK_ENTRIES = 4_000_000
 _ROUNDING = 100 * EPSILON  # a column whose relative spread is below this is constant
+_RANGE_TO_SCALE = 1e250
+_RANGE_TO_USE = 1e60  # the objectives hold fourth powers of the features
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Scaling:
         mean = centred.mean(axis=0)
         centred -= mean
         spread = centred.std(axis=0)
-        varies = spread > _ROUNDING
+        varies = (spread > _ROUNDING) & (size > _ROUNDING / _RANGE_TO_SCALE)
         factor = varies.astype(np.float64)
         if standardize and varies.any():
             spread = (spread * size)[varies]
@@ -84,8 +86,10 @@ class FeatureMap:
         # Other kernels give a meaning to their input, such as counts, that centring would destroy.
         if preprocessing and kernel in (None, "linear", "rbf"):
             X = to_dense(X)
+            _check_range(X, name, _RANGE_TO_SCALE)
             before = Scaling.learn(X, standardize)
             learnt, X = replace(learnt, before=before), before.apply(X)
+        _check_range(X, name, _RANGE_TO_USE)
         if kernel is not None:
             kernel_map = KernelMap.learn(X, kernel, width, n_landmarks, random_state, name)
             learnt = replace(learnt, kernel=kernel_map)
@@ -104,7 +108,15 @@ class FeatureMap:
             check_kernel_input(X, self.kernel.kernel, name)
         # The layout of an array decides the order of a product's sums, and so its last bits.
         projection = np.ascontiguousarray(projection)
-        return np.vstack([self._features(block, name) @ projection for block in self._blocks(X)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            Z = np.vstack([self._features(block, name) @ projection for block in self._blocks(X)])
+        overflowed = np.flatnonzero(~np.isfinite(Z).all(axis=1))
+        if len(overflowed):
+            raise ValueError(
+                f"row {overflowed[0]} of {name} is so far from the training rows that its "
+                "embedding overflows float64"
+            )
+        return Z
 
     def _features(self, X: Matrix, name: str) -> Matrix:
         X = self.before.apply(X) if self.before else X
@@ -115,6 +127,17 @@ class FeatureMap:
         width = max(self.n_columns, len(self.kernel.landmarks) if self.kernel else 0)
         step = max(1, _BLOCK_ENTRIES // width)
         return (X[start : start + step] for start in range(0, X.shape[0], step))
+
+
+def _check_range(X: Matrix, name: str, limit: float) -> None:
+    size = max(float(X.max()), -float(X.min()))
+    if size and not 1 / limit <= size <= limit:
+        raise ValueError(
+            f"{name} has values up to {size:.1e}, too far from 1 for float64 (the limits are "
+            f"{1 / limit:.0e} and {limit:.0e}); rescale it"
+            + ", as preprocessing='standardize' does"
+            * (limit < _RANGE_TO_SCALE)
+        )
 
 
 def per_view(value: Any, name: str, n_views: int) -> list[Any]:

@@ -20,7 +20,7 @@ MAX_ENTRIES = 250_000_000
 _BYTES_PER_ENTRY = 32  # a dense copy, its factors and LAPACK's workspace
 # With lambda1 = 0 the dual asks for X' G = 0, which float64 meets only to this share of |x| |Y|.
 _ROUNDING = 1e-12
-_LARGEST_VALUE = 1e60
+_SMALLEST_VALUE, _LARGEST_VALUE = 1e-60, 1e60
 
 
 class LCFSProblem:
@@ -77,11 +77,18 @@ class LCFSProblem:
         for v, view in enumerate(self.views):
             _check_range(view, f"view {v}")
         _check_range(self.Y, "Y")
+        _check_not_tiny(abs(self.Y).max(), "Y")
         self._design = Design(self.views, self.Y)
 
     def _set_penalties(self, lambda1: float, lambda2: float, coupling: str) -> None:
         self.lambda1 = check_number(lambda1, "lambda1")
         self.lambda2 = check_number(lambda2, "lambda2")
+        _check_range(np.array(self.lambda1), "lambda1")
+        _check_range(np.array(self.lambda2), "lambda2")
+        if self.lambda1 < _SMALLEST_VALUE:  # any more, and a tiny column is simply not selected
+            for v, view in enumerate(self.views):
+                for column, size in enumerate(to_dense(abs(view).max(axis=0).reshape(1, -1))[0]):
+                    _check_not_tiny(size, f"column {column} of view {v}")
         check_choice(coupling, "coupling", COUPLINGS)
         if coupling == "difference" and len(self.views) != 2:
             raise ValueError(f"coupling='difference' needs two views, got {len(self.views)}")
@@ -265,6 +272,11 @@ def _check_range(matrix: Matrix, name: str) -> None:
     size = max(matrix.max(), -matrix.min())
     if size > _LARGEST_VALUE:
         raise ValueError(f"{name} has values up to {size:.1e}, which would overflow; scale it down")
+
+
+def _check_not_tiny(size: float, name: str) -> None:
+    if 0 < size < _SMALLEST_VALUE:
+        raise ValueError(f"{name} has values up to {size:.1e}, which would underflow; scale it up")
 
 
 def _check_size(views: Sequence[Matrix], c: int) -> None:
