@@ -169,7 +169,7 @@ class AllTriplets:
         if self.n_distances > MAX_DISTANCES:
             raise TooLargeError(
                 f"each pass over these triplets would compute {self.n_distances:,} distances (the "
-                f"limit is {MAX_DISTANCES:,}); use a sample from supervision.random_triplets"
+                f"limit is {MAX_DISTANCES:,}); use a sample from random_triplets"
             )
 
     def __repr__(self) -> str:

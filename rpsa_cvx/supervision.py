@@ -11,7 +11,7 @@ from scipy import sparse
 from rpsa_cvx.all_triplets import AllTriplets
 from rpsa_cvx.checks import IntArray, check_count, check_per_item
 from rpsa_cvx.labels import Labels, encode_labels, labels_per_view
-from rpsa_cvx.triplets import Pairs, Triplets, check_triplet_count
+from rpsa_cvx.triplets import Pairs, Triplets, check_pair_count, check_triplet_count
 from rpsa_cvx.views import Matrix, check_views
 
 _BLOCK_ENTRIES = 500_000
@@ -108,14 +108,15 @@ def neighbor_pairs(views: Any, y: Any, structure: Sequence[int]) -> Pairs:
         raise ValueError(f"an item has one counterpart, so structure[0] must be 0 or 1, got {n1}")
     matrices = check_views(views)
     labels = labels_per_view(y, [X.shape[0] for X in matrices])
+    counts = [n2] + [n3] * (len(matrices) - 1)
+    check_pair_count(sum(len(y) * min(k, len(y)) for y, k in zip(labels, counts, strict=True)))
     parts = []
     if n1:
         _require_paired(labels, "pairs of type 1")
         rows = np.arange(len(labels[0])).repeat(2).reshape(-1, 2)
         parts += [Pairs(rows, couple) for couple in combinations(range(len(matrices)), 2)]
     wanted = sum(map(len, parts))
-    for v, X in enumerate(matrices):
-        count = n3 if v else n2
+    for v, (X, count) in enumerate(zip(matrices, counts, strict=True)):
         same, _ = _nearest(X, labels[v], count, 0)
         parts.append(Pairs(_existing_rows(np.arange(len(same))[:, None], same), (v, v)))
         wanted += count * len(same)

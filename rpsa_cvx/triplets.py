@@ -21,6 +21,15 @@ def check_triplet_count(count: int) -> None:
         )
 
 
+def check_pair_count(count: int) -> None:
+    """Refuse to list more pairs than triplets may be listed."""
+    if count > MAX_TRIPLETS:
+        raise TooLargeError(
+            f"{count:,} pairs would take about {count * _BYTES_PER_TRIPLET / 1e9:,.0f} GB to solve "
+            f"(the limit is {MAX_TRIPLETS:,}); ask for fewer neighbours"
+        )
+
+
 class _ItemTuples:
     """Rows of items, each item being a row number and the view that it counts in."""
 

@@ -157,9 +157,7 @@ def test_the_cap_holds(outcomes):
 
 
 @pytest.mark.parametrize("name", REQUESTS)
-def test_refused_with_an_estimate(outcomes, name, request):
-    if name == "neighbour pairs":
-        request.applymarker(pytest.mark.xfail(reason="pairs have no limit yet", strict=True))
+def test_refused_with_an_estimate(outcomes, name):
     assert outcomes[name].startswith("TooLargeError")
     assert " GB" in outcomes[name] or "distances" in outcomes[name]
 

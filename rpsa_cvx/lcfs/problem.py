@@ -11,6 +11,7 @@ from rpsa_cvx.checks import Array, TooLargeError, check_choice, check_number, ch
 from rpsa_cvx.labels import Labels, encode_labels
 from rpsa_cvx.lcfs.design import Design, ReducedDesign
 from rpsa_cvx.lcfs.shrinkage import clip_rows, couple, row_norms, trace_norm_step
+from rpsa_cvx.linalg import EPSILON
 from rpsa_cvx.monitor import Bound, Start
 from rpsa_cvx.solution import Certificate, Solution, relative_gap
 from rpsa_cvx.views import Matrix, check_paired, check_views, to_dense
@@ -176,6 +177,9 @@ class LCFSProblem:
         """Score a solver's two points afresh, on the caller's own rows."""
         design, G = self._design, self.reduced.lift(dual_point)
         primal, dual = self._primal(design, primal_point), self._dual_if_feasible(G)
+        # Large rows of U that cancel leave rounding in Z, which must not pass for a good fit.
+        rounding = EPSILON * float(np.linalg.norm(design.scales @ np.abs(primal_point)))
+        primal += rounding * (float(np.sqrt(2 * primal)) + rounding / 2)
         # The objective is 1-strongly convex in Z, though not in U.
         error = np.sqrt(2 * abs(primal - dual))
         size = np.linalg.norm(self.reduced.embed(primal_point))

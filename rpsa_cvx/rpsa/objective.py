@@ -67,14 +67,18 @@ class Objective:
         Each eigenvalue is first raised by its rounding error, or on badly scaled data that error
         could pass for a proof.
         """
-        if self._is_idle(plane):
+        if self._is_idle(plane) or plane.offset == -np.inf:
             return plane.offset
         values = np.linalg.eigvalsh(plane.matrix - self.linear) + self.rounding(plane)
         return plane.offset + self.constant - float(np.sum(np.maximum(values, 0) ** 2)) / 2
 
     def rounding(self, plane: Plane) -> float:
         """The error to expect in an eigenvalue of ``sum_t u_t C_t - B``."""
-        return EPSILON * float(np.linalg.norm(plane.matrix) + np.linalg.norm(self.linear))
+        # The features' offsets cancel in both sums, and leave one random error per item.
+        weight = abs(plane.offset) + self.pair_costs.sum()
+        cancelled = weight * self.span.squared_offset / np.sqrt(self.span.n_items)
+        sizes = np.linalg.norm(plane.matrix) + np.linalg.norm(self.linear)
+        return EPSILON * float(sizes + cancelled)
 
     def resolution(self, plane: Plane, factor: Array) -> float:
         """About the least ``primal - dual`` that float64 can certify near these points."""

@@ -106,7 +106,7 @@ class RPSAProblem:
         if weights is not None or np.ndim(margin) > 0 or not isinstance(self._loss, Hinge):
             raise ValueError(
                 "weights, a margin per triplet and smooth losses need listed triplets: use "
-                "AllTriplets.to_triplets() or supervision.random_triplets"
+                "AllTriplets.to_triplets() or random_triplets"
             )
         self.triplets, self.n_triplets = triplets, triplets.count
         self.weights, self.margin = 1.0, check_number(margin, "margin")

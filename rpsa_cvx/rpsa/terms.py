@@ -13,7 +13,7 @@ import numpy as np
 
 from rpsa_cvx.all_triplets import AllTriplets
 from rpsa_cvx.checks import Array, IntArray
-from rpsa_cvx.linalg import inner
+from rpsa_cvx.linalg import EPSILON, inner
 from rpsa_cvx.rpsa.losses import HINGE, Hinge, SmoothLoss
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.span import Span
@@ -93,9 +93,9 @@ class ListedTerm:
 
     def line(self, start: Array | None, end: Array) -> Line:
         """The term at ``(1 - t) A_start + t A_end``. Margins are linear, so each t is cheap."""
-        rates, shortfalls, loss = self.margins(end), self.targets, self.loss
+        rates, shortfalls, loss = self._sure_margins(end), self.targets, self.loss
         if start is not None:
-            margins = self.margins(start)
+            margins = self._sure_margins(start)
             rates, shortfalls = rates - margins, shortfalls - margins
         if isinstance(loss, Hinge):
             return lambda t: listed.hinge_on_line(shortfalls, rates, self.costs, t, loss.squared)
@@ -105,6 +105,13 @@ class ListedTerm:
             return inner(self.costs, loss.value(m)), inner(self.costs, rates * loss.derivative(m))
 
         return smooth
+
+    def _sure_margins(self, factor: Array) -> Array:
+        """Margins less their rounding error, so that none passes the corner by luck."""
+        Z = self.span.embed(factor)
+        margins = listed.margins(Z, self.triplets)
+        margins -= self.span.margin_error(factor, Z)
+        return margins
 
     def dual_point(self, point: DualPoint | Tangent) -> Array:
         """One multiplier per triplet."""
@@ -200,23 +207,30 @@ class SweptTerm:
         """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
         Z = self.span.embed(factor if minus is None else np.hstack([factor, minus]))
         signs = np.where(np.arange(Z.shape[1]) < factor.shape[1], 1.0, -1.0)
-        return self.cost * swept.totals(self.span, self.triplets, Z, self.ramp(), signs).loss(
-            self.ramp()
-        )
+        ramp = self._sure_ramp(factor, Z)
+        return self.cost * swept.totals(self.span, self.triplets, Z, ramp, signs).loss(ramp)
 
     def line(self, start: Array | None, end: Array) -> Line:
         """The term at ``(1 - t) A_start + t A_end``. Each t costs a sweep."""
 
         def at(t: float) -> tuple[float, float]:
             t = min(max(t, 1e-12), np.inf if start is None else 1 - 1e-12)
-            Z = self.span.embed(mix(start, end, t))
-            sums, G = swept.gradient(self.span, self.triplets, Z, self.ramp())
+            factor = mix(start, end, t)
+            Z = self.span.embed(factor)
+            ramp = self._sure_ramp(factor, Z)
+            sums, G = swept.gradient(self.span, self.triplets, Z, ramp)
             # A column of Z times its gradient is twice the slope along that column's own square.
             slopes, split = np.einsum("ij,ij->j", Z, G) / 2, 0 if start is None else start.shape[1]
             slope = slopes[split:].sum() / t - (slopes[:split].sum() / (1 - t) if split else 0)
-            return self.cost * sums.loss(self.ramp()), self.cost * slope
+            return self.cost * sums.loss(ramp), self.cost * slope
 
         return at
+
+    def _sure_ramp(self, factor: Array, Z: Array) -> swept.Ramp:
+        """The loss, with its margin raised by rounding. A sweep expands the squared distances."""
+        longest = float(np.einsum("ij,ij->i", Z, Z).max())
+        error = self.span.margin_error(factor, Z) + 4 * EPSILON * longest
+        return self.ramp()._replace(margin=self.target + error)
 
     def plane(self, point: DualPoint | Tangent) -> Plane:
         """The lower bound that a dual point gives."""

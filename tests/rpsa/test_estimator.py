@@ -136,5 +136,5 @@ def test_missing_supervision():
 
 @pytest.mark.parametrize("unit", [1e-90, 1e90])
 def test_automatic_gammas_never_round_to_zero_or_infinity(unit):
-    with pytest.raises(ValueError, match="view 1 has .* too far from 1"):
+    with pytest.raises(ValueError, match=r"view 1 has .* too far from 1"):
         SupervisedRPSA(preprocessing=None).fit([VIEWS[0], VIEWS[1] * unit], Y)

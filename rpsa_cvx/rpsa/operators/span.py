@@ -6,6 +6,7 @@ only adds to the norm. The optimum has no such part, and wide data costs what it
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -63,6 +64,23 @@ class Span:
         for X, rows, columns in zip(self.features, self.rows, self.columns, strict=True):
             np.matmul(X, factor[columns], out=Z[rows, : factor.shape[1]])
         return Z
+
+    def margin_error(self, factor: Array, Z: Array) -> float:
+        """How far rounding in ``Z = X W`` may move a margin.
+
+        It matters only for features whose offset dwarfs their spread.
+        """
+        reach = np.linalg.norm(self._column_sizes @ np.abs(factor))
+        return 4 * EPSILON * float(reach * np.linalg.norm(np.ptp(Z, axis=0)))
+
+    @cached_property
+    def squared_offset(self) -> float:
+        """The squared length of the views' means: the part of ``x x'`` that cancels in C."""
+        return sum(float(np.sum(X.mean(axis=0) ** 2)) for X in self.features)
+
+    @cached_property
+    def _column_sizes(self) -> Array:
+        return np.concatenate([np.maximum(X.max(axis=0), -X.min(axis=0)) for X in self.features])
 
     def pull_back(self, G: Array) -> Array:
         """``X' G``, which turns a gradient in Z into a gradient in W."""

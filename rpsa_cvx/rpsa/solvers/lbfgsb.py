@@ -80,15 +80,16 @@ class LBFGSB:
         # SciPy's own tests do not measure optimality, so they are off and the gap alone decides.
         options = {"maxcor": self.memory, "ftol": 0, "gtol": 0, "maxiter": 10**9, "maxfun": 10**9}
         while not check(x) and not monitor.stalled(3, 1.0):  # a restart forgets a stale Hessian
-            x = minimize(
-                dual,
-                x,
-                jac=True,
-                method="L-BFGS-B",
-                bounds=Bounds(0, dual.cap),
-                callback=after_step,
-                options=options | {"maxls": 60},
-            ).x
+            with np.errstate(divide="ignore"):  # in the inverse Hessian that SciPy returns, unused
+                x = minimize(
+                    dual,
+                    x,
+                    jac=True,
+                    method="L-BFGS-B",
+                    bounds=Bounds(0, dual.cap),
+                    callback=after_step,
+                    options=options | {"maxls": 60},
+                ).x
             if monitor.stop_reason or monitor.stalled(self.patience, 0.5):
                 break
         return "L-BFGS-B makes no more progress"

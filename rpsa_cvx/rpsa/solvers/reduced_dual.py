@@ -91,7 +91,7 @@ class ReducedDual:
         factor = self.factor
         gradient = self.offsets - np.tensordot(self.matrices, factor @ factor.T)
         gradient -= self.weights @ gradient
-        if gradient.max() <= accuracy:  # this is the reduced problem's own duality gap
+        if gradient.max() <= max(accuracy, 0):  # this is the reduced problem's own duality gap
             return False
         # A step sums to zero, so the cuts' large common part can be removed before it rounds.
         cuts = self.matrices - self.plane.matrix
@@ -99,7 +99,11 @@ class ReducedDual:
         model = flat @ flat.T
         if newton:
             model = self._hessian(cuts) + self._damping * model
-        step, weights, value = self._solve_qp(model, gradient), self.weights, self.value
+        try:
+            self.qp = self._scaled_qp(model, gradient)
+        except FloatingPointError:
+            return False  # the cuts differ by less, or more, than float64 can square
+        step, weights, value = self._solve(self.qp), self.weights, self.value
         for attempt in range(30 if newton else 1):
             self._move_to(weights + step / 3**attempt)
             if self.value > value:
@@ -133,9 +137,9 @@ class ReducedDual:
         rotated = rotated.reshape(len(cuts), -1)
         return rotated @ rotated.T
 
-    def _solve_qp(self, model: Array, gradient: Array) -> Array:
-        """The step that maximises the model. OSQP starts from the previous weights: a zero step."""
-        # OSQP's tolerances are absolute, so measure each weight in units of a likely step.
+    @np.errstate(all="raise", under="ignore")
+    def _scaled_qp(self, model: Array, gradient: Array) -> QP:
+        """OSQP's tolerances are absolute, so measure each weight in units of a likely step."""
         curvatures = np.maximum(np.diag(model), gradient.max())
         gain = float(np.max(np.maximum(gradient, 0) ** 2 / curvatures))
         units = np.sqrt(gain / curvatures)
@@ -143,13 +147,15 @@ class ReducedDual:
         lower = np.append(-self.weights / units, 0)
         upper = np.append(np.full(len(units), np.inf), 0)
         P, q = model * np.outer(units, units) / gain, -gradient * units / gain
-        self.qp = QP(P, q, constraints, lower, upper, units)
+        return QP(P, q, constraints, lower, upper, units)
 
+    def _solve(self, qp: QP) -> Array:
+        """The step that maximises the model. OSQP starts from the previous weights: a zero step."""
+        P, q, constraints, lower, upper, units = qp
+        definite = P + 1e-10 * np.eye(len(P))  # rounding may leave P itself indefinite
         solver = osqp.OSQP()
         solver.setup(
-            sparse.csc_matrix(
-                np.triu(P + 1e-10 * np.eye(len(P)))
-            ),  # rounding may leave P indefinite
+            sparse.csc_matrix(np.triu(definite)),
             q,
             sparse.csc_matrix(constraints),
             lower,
