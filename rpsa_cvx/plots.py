@@ -123,8 +123,8 @@ def common_space(
     ax = _axes(ax, "component 1", "component 2")
     handles: list[Any] = []
     for Z, own, marker in zip(points, labels, cycle(_MARKERS)):
-        size = float(np.clip(6000 / len(Z), 8, 30))
-        ax.scatter(*Z.T, size, colors[own.codes], marker=marker, alpha=0.8, ec="0.2", lw=0.3)
+        size, (x, y) = float(np.clip(6000 / len(Z), 8, 30)), Z.T
+        ax.scatter(x, y, size, colors[own.codes], marker=marker, alpha=0.8, ec="0.2", lw=0.3)
         handles.append(Line2D([], [], color="0.3", marker=marker, mfc="white", linestyle=""))
     if len(classes) <= _MAX_NAMED:
         handles, views = handles + [Patch(color=color) for color in colors], views + classes

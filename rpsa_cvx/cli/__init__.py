@@ -6,6 +6,7 @@ from rpsa_cvx.cli.console import Program
 from rpsa_cvx.cli.demo import demo
 from rpsa_cvx.cli.evaluate import evaluate
 from rpsa_cvx.cli.fit import fit
+from rpsa_cvx.cli.reproduce import reproduce
 from rpsa_cvx.cli.retrieve import retrieve
 from rpsa_cvx.cli.transform import transform
 from rpsa_cvx.cli.verify import verify
@@ -33,5 +34,5 @@ def main() -> None:
     """
 
 
-for command in (demo, fit, transform, retrieve, evaluate, verify):
+for command in (demo, fit, transform, retrieve, evaluate, verify, reproduce):
     main.add_command(command)

@@ -139,13 +139,13 @@ class _Evaluation:
             scores["curves"] = {name: self._curves(search) for name, search in searches.items()}
         return scores
 
-    def _curves(self, search: Any) -> dict[str, Any]:
+    def _curves(self, search: tuple[Any, Any, Any, Any, str]) -> dict[str, Any]:
         """What the paper that uses this mAP draws."""
         if not self.interpolation:
             scopes = np.unique(np.linspace(0, min(len(search[1]), 1000), 21)[1:].clip(1).round())
             curve = metrics.precision_scope_curve(*search, scopes=scopes.astype(int))
             return {"precision_scope": curve}
-        per_class = metrics.mean_average_precision_per_class(*search, self.interpolation)
+        per_class = metrics.mean_average_precision_per_class(*search, interpolation="11point")
         return {
             "precision_recall": metrics.interpolated_precision_recall_curve(*search),
             "per_class": (list(per_class), list(per_class.values())),

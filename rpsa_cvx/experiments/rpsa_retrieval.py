@@ -108,7 +108,7 @@ def pubfig(
     study = Study("pubfig", data, n_jobs, progress, seed=seed, quick=quick)
     retrieval = Retrieval(study, "11point", _fit_on_attributes)
     shape, strengths = data.views[retrieval.views[1]].shape, data.extras.get("strengths")
-    if np.shape(strengths) != shape:
+    if strengths is None or np.shape(strengths) != shape:
         raise ValueError(
             f"data.extras['strengths'] must have the shape {shape} of the attribute codes in view "
             f"{retrieval.views[1]!r}, got {None if strengths is None else np.shape(strengths)}"

@@ -110,8 +110,9 @@ def mean_of(scores: Iterable[Scores], names: Sequence[str]) -> dict[str, float]:
 def fingerprint(data: Dataset) -> str:
     """The SHA-256 of the features, the classes and the published split."""
     digest = hashlib.sha256()
-    for part in (*data.views.values(), data.y, [] if data.train is None else data.train):
-        digest.update(np.ascontiguousarray(to_dense(part), dtype="<f8"))
+    parts: list[Any] = [*data.views.values(), data.y, [] if data.train is None else data.train]
+    for part in parts:
+        digest.update(np.ascontiguousarray(to_dense(part), dtype="<f8").data)
     return digest.hexdigest()
 
 
@@ -129,8 +130,8 @@ class Study:
         self.data, self.n_jobs, self.progress = data, n_jobs, progress
         self.splits: list[Split] = []
         shapes = {name: view.shape for name, view in data.views.items()}
-        about = dict(name=data.name, credit=data.credit, shapes=shapes, sha256=fingerprint(data))
-        about["folder"] = data.extras.get("folder")
+        about: dict[str, Any] = dict(name=data.name, credit=data.credit, shapes=shapes)
+        about |= dict(sha256=fingerprint(data), folder=data.extras.get("folder"))
         versions = {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES}
         self.result = Result(protocol, arguments, about, versions)
         if arguments["quick"]:

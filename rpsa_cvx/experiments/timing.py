@@ -12,6 +12,7 @@ from rpsa_cvx.experiments.result import Panel, Result, Table
 from rpsa_cvx.experiments.study import Split, Study, build, certificate_of, published_or_half
 from rpsa_cvx.linalg import psd_factor
 from rpsa_cvx.rpsa.problem import RPSAProblem
+from rpsa_cvx.rpsa.terms import ListedTerm
 from rpsa_cvx.solution import Solution
 from rpsa_cvx.solving import solve
 
@@ -95,8 +96,8 @@ def convergence(
 
 def _step_seconds(problem: RPSAProblem, solution: Solution) -> list[float]:
     """The three steps of an evaluation in Algorithm 1, at the optimum, each the best of five."""
-    assert solution.u is not None
     term, u = problem.objective.term, solution.u
+    assert u is not None and isinstance(term, ListedTerm)
     matrix = term.plane(u).matrix - problem.objective.linear
     factor = psd_factor(matrix)
     steps = (lambda: term.plane(u), lambda: psd_factor(matrix), lambda: term.margins(factor))
