@@ -21,6 +21,7 @@ exclude_patterns = ["_build"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"
+nb_mime_priority_overrides = [("html", "text/html", None)]  # tables read better as text
 nb_code_prompt_show = "Show the drawing code"
 nb_code_prompt_hide = "Hide the drawing code"
 
@@ -28,8 +29,10 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give types and shapes
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+napoleon_use_rtype = False
 
 html_theme = "furo"
+html_theme_options = {"light_css_variables": {"code-font-size": "72%"}}  # 100 columns fit
 html_title = project
 html_show_copyright = False
 
