@@ -9,6 +9,7 @@ from . import readers as readers
 from . import testing as testing
 from . import variants as variants
 from .all_triplets import AllTriplets as AllTriplets
+from .checks import TooLargeError as TooLargeError
 from .items import Items as Items
 from .lcfs.estimator import LCFS as LCFS
 from .lcfs.problem import LCFSProblem as LCFSProblem

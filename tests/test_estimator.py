@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from rpsa_cvx import LCFS, SupervisedRPSA, Views, baselines, metrics
+from rpsa_cvx import ADMM, LCFS, SupervisedRPSA, Views, baselines, metrics
 from tests.paired_data import paired_data
 
 ESTIMATORS = [SupervisedRPSA, LCFS, *(getattr(baselines, name) for name in baselines.__all__)]
@@ -107,7 +107,8 @@ def test_make_problem_is_the_problem_that_fit_solves(estimator):
 def test_limits_and_warm_starts_reach_the_solver(estimator):
     with pytest.warns(ConvergenceWarning):
         assert not estimator(max_iter=1, tol=1e-12).fit(VIEWS, Y).solution_.converged
-    model = estimator(warm_start=True, tol=1e-6)
+    solver = ADMM(sweeps=1) if estimator is LCFS else "auto"  # ten sweeps would solve it cold
+    model = estimator(warm_start=True, tol=1e-6, solver=solver)
     cold = len(model.fit(VIEWS, Y).solution_.history)
     assert len(model.fit(VIEWS, Y).solution_.history) < cold
     assert model.fit(*paired_data(widths=(3, 6), classes=4)).solution_.converged

@@ -1,7 +1,6 @@
 """How commands speak: results on standard output, plain lines on standard error, a status."""
 
 import json
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from enum import IntEnum
 from typing import Any, NoReturn
 
 import click
+
+from rpsa_cvx.records import plain
 
 
 class Status(IntEnum):
@@ -71,7 +72,7 @@ def progress(line: str) -> None:
 
 def print_json(record: Any) -> None:
     """Print strict JSON, with ``null`` for a number that is not finite."""
-    click.echo(json.dumps(_plain(record), indent=2, allow_nan=False))
+    click.echo(json.dumps(plain(record), indent=2, allow_nan=False))
 
 
 def stop(status: Status) -> NoReturn:
@@ -106,15 +107,3 @@ def _say(line: str) -> None:
 def _fail(message: str, status: Status) -> NoReturn:
     _say(f"Error: {message}")
     stop(status)
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(entry) for entry in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else repr(value)

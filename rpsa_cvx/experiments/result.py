@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from rpsa_cvx.solution import Solution
+from rpsa_cvx.records import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,7 +65,12 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The record, in JSON's types."""
-        return _plain({part.name: getattr(self, part.name) for part in fields(self)})
+        record = {part.name: getattr(self, part.name) for part in fields(self)}
+        record["panels"] = {
+            name: [_with_histories(panel) for panel in panels]
+            for name, panels in self.panels.items()
+        }
+        return plain(record)
 
     def figures(self) -> dict[str, "Figure"]:
         """Draw the figures, by name."""
@@ -114,15 +118,9 @@ class Result:
         ]
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Solution):
-        value = value.history
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {str(key): _plain(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+def _with_histories(panel: Panel) -> Panel:
+    """A panel that draws solutions is recorded by their histories."""
+    if "solutions" not in panel.arguments:
+        return panel
+    histories = {name: s.history for name, s in panel.arguments["solutions"].items()}
+    return panel._replace(arguments=panel.arguments | {"solutions": histories})

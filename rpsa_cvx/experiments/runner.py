@@ -24,6 +24,8 @@ from rpsa_cvx.views import check_view
 
 Folder = str | os.PathLike[str]
 
+_NOT_VIEWS = ("labels", "train", "strengths")
+
 PROTOCOLS: dict[str, tuple[Callable[..., Result], Callable[[], Dataset]]] = {
     "fusion": (fusion, datasets.load_mfeat),
     "wiki": (wiki, datasets.load_wikipedia),
@@ -84,8 +86,9 @@ def read_folder(folder: Folder) -> Dataset:
     folder, files = Path(folder), dict[str, Path]()
     for path in sorted(folder.iterdir()):
         readable = path.suffix.lower() in text.SUFFIXES + binary.SUFFIXES
-        if readable and not path.name.startswith(".") and files.setdefault(path.stem, path) != path:
-            raise ValueError(f"{folder} has both {files[path.stem].name} and {path.name}")
+        name = path.stem.lower() if path.stem.lower() in _NOT_VIEWS else path.stem
+        if readable and not name.startswith(".") and files.setdefault(name, path) != path:
+            raise ValueError(f"{folder} has both {files[name].name} and {path.name}")
     if "labels" not in files:
         raise ValueError(f"{folder} has no file of classes, such as labels.csv or labels.npy")
     labels = readers.read_labels(source := files.pop("labels"))

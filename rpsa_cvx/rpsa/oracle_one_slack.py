@@ -13,7 +13,7 @@ from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solution import Certificate
 
 MAX_WRITTEN_OUT = 8
-_MAX_CUTS = 20_000
+_MAX_ROUNDS = 400
 
 
 class OneSlackOracle(RPSAModel):
@@ -68,13 +68,16 @@ class OneSlackOracle(RPSAModel):
         self.cvxpy_problem = cp.Problem(cp.Minimize(self._objective), constraints)
 
     def _add_constraints(self, allowance: float) -> bool:
-        if self.A.value is None or len(self.cuts) > _MAX_CUTS:
+        if self.A.value is None or len(self._visited) > _MAX_ROUNDS:
             return False
         margins = self.margins.value - self._targets + 1
         modelled = max((self._heights - (self.cuts * self._w) @ margins).max(), 0)
         actual = self._w @ _tangents(self.problem.loss, margins)[0]
         if self.problem.gamma1 * (actual - modelled) <= allowance / 10:
             return False
+        if self.problem.loss != "hinge":  # at most K + 1 are needed, and idle ones only crowd them
+            kept = np.argsort(-self._cut_constraint.dual_value)[: 2 * len(self._w)]
+            self.cuts, self._heights = self.cuts[kept], self._heights[kept]
         # Eq. 17 here, and on the way to earlier answers, between which the optimum tends to lie.
         shares = np.linspace(0, 1, 10, endpoint=False)[:, None, None]
         between = margins + shares * (np.array(self._visited[-5:]) - margins)

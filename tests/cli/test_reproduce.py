@@ -53,6 +53,13 @@ def test_a_record_alone_gives_the_same_numbers_with_any_number_of_jobs():
     assert not Path("results").exists()
 
 
+def test_the_reserved_file_names_may_be_in_any_case():
+    Path("mine/train.csv").rename("mine/Train.CSV")
+    Path("mine/labels.csv").rename("mine/LABELS.csv")
+    data = experiments.read_folder("mine")
+    assert list(data.views) == ["image", "tags"] and data.train.tolist() == list(range(200))
+
+
 def test_a_rerun_notices_another_score_and_other_data():
     record = experiments.reproduce("tags", "mine", quick=True).to_dict()
     record["tables"]["mAP on mine/"]["PCA + PLS"]["mean"] += 0.001

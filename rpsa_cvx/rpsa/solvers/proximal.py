@@ -51,16 +51,23 @@ class Proximal:
             start = Start(start.primal, objective.term.dual_point(start.dual))
         if start.primal is not None and start.primal.any():
             rounds = _warm_start(objective, monitor, start)
+            # A sweep has no multipliers to centre on, so its first round would lose a good start.
+            if isinstance(objective.term, SweptTerm) and start.dual is not None:
+                primal, dual = rounds.bounds()
+                if rounds.best_gap <= monitor.tol and monitor.record(self.name, primal, dual):
+                    return None
         else:
             rounds = _cold_start(objective, monitor, problem.n_triplets)
         while True:
-            primal, (dual, point) = rounds.advance()
-            if monitor.record(self.name, primal, Bound(dual, whole.dual_point(point))):
+            primal, (value, point) = rounds.advance()
+            if monitor.record(self.name, primal, Bound(value, whole.dual_point(point))):
                 return None
             resolution = objective.resolution(rounds.plane, rounds.factor)
             unreachable = resolution > monitor.target
             at_the_floor = unreachable and resolution > 0.01 * rounds.distance
-            if monitor.stalled(4 if at_the_floor else _PATIENCE, 2 / 3):
+            # In large units the gap stays near 1 until the multipliers have reached their size.
+            patience = 2 * _PATIENCE if monitor.gap > 0.5 else _PATIENCE
+            if monitor.stalled(4 if at_the_floor else patience, 2 / 3):
                 return BEYOND_FLOAT64 if unreachable else "more rounds no longer narrow the gap"
 
 
@@ -140,9 +147,15 @@ class _Rounds:
 
     def advance(self) -> tuple[Bound, Bound]:
         """Run one round, and return its two bounds."""
-        objective, outcome = self.objective, None
-        if self.factor.any():
-            outcome = self._minimize_envelope()
+        outcome = self._minimize_envelope() if self.factor.any() else None
+        primal, dual = self.bounds()
+        if outcome is not None:
+            self._adapt(primal.value, dual.value, outcome)
+        return primal, dual
+
+    def bounds(self) -> tuple[Bound, Bound]:
+        """Score the iterate and its multipliers."""
+        objective = self.objective
         accuracy = 1e-3 * min(self.distance, 0.1 * (abs(self.plane.offset) + objective.constant))
         primal = objective.best_primal(
             self.factor, np.inf if objective.term.is_costly else accuracy
@@ -150,8 +163,6 @@ class _Rounds:
         dual = objective.best_dual(self.point, self.plane, accuracy)
         self.distance = abs(primal.value - dual.value)
         self.best_gap = min(self.best_gap, self.distance / (primal.value or 1))
-        if outcome is not None:
-            self._adapt(primal.value, dual.value, outcome)
         return primal, dual
 
     def _minimize_envelope(self) -> Outcome:
@@ -198,7 +209,7 @@ class _Rounds:
         if below < above:
             # The envelope's error is about inversely proportional to the sharpness squared.
             wanted = 1.5 * np.sqrt(max(above, 0) / max(self.monitor.tol * primal, 1e-100))
-            easy = below < 0.1 * above and outcome.finished and pull > 0.01
+            easy = outcome.finished and below < (0.1 if pull > 0.01 else 1e-3) * above
             self.sharpness = min(self.sharpness * float(np.clip(wanted, 2, 8 if easy else 3)), 1e9)
             if below < 0.01 * above:
                 self.reduction = min(10 * self.reduction, 1e-2)
