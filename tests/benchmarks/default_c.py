@@ -1,6 +1,6 @@
 """Choose SupervisedRPSA's default C on validation rows of the training sets.
 
-Usage: python tests/benchmarks/default_c.py [digits wikipedia mfeat reuters]
+Usage: python -m tests.benchmarks.default_c [digits wikipedia mfeat reuters]
 """
 
 import sys
