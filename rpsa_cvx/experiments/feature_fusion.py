@@ -27,6 +27,12 @@ from rpsa_cvx.views import to_dense
 
 _RPSA = dict(estimator="SupervisedRPSA", preprocessing="standardize", pairs=(0, 5, 5), tol=1e-3)
 _PAPER_READING = {"metric": "euclidean", "n_components": 25, "at_most_narrowest_view": True}
+# Structures and gammas. Fusion compares like with like, so few triplets need cross the views.
+_CANDIDATES = (
+    ((1, 1, 30, 30), 0.05, 0.02),
+    ((0, 0, 10, 10), 0.1, 0.01),
+    ((1, 1, 70, 70), 0.02, 0.01),
+)
 _GAMMA2S = [0.01, 0.1, 1, 10, 100]
 
 
@@ -62,18 +68,19 @@ def fusion(
 
     # The paper takes all the neighbours that a class has in a validation fold: 79 of mfeat's.
     most = int(np.bincount(data.y[study.splits[0].folds[0][0]]).min()) - 1
-    structures = [tuple(min(n, most) for n in s) for s in ((5, 5, 20, 20), (2, 2, 10, 10))]
     candidates = [
-        _RPSA | {"triplets": structure, "gamma1": gamma, "gamma2": gamma}
-        for structure, gamma in product(structures[: 1 if quick else None], (0.1, 0.02))
+        _RPSA | {"triplets": tuple(min(n, most) for n in counts), "gamma1": g1, "gamma2": g2}
+        for counts, g1, g2 in _CANDIDATES[: 2 if quick else None]
     ]
-    readings = grid(metric=["euclidean", "cosine"], n_components=[15, 25, None])
+    kernel = candidates[0] | {"kernel": "rbf", "n_landmarks": 150, "random_state": seed}
+    readings = grid(metric=["euclidean", "cosine"], n_components=[25, None])
     paper = _RPSA | {"triplets": (most,) * 4, "gamma1": 1, "gamma2": 10}
     cca = grid(estimator="MultiviewCCA", preprocessing="standardize", ridge=0.1)
     concatenation = grid(estimator=None, preprocessing="standardize")
     methods = {
         "RPSA, paper's settings": Method([paper], [_PAPER_READING]),
         "RPSA, validated": Method(candidates, readings),
+        "kernel RPSA, validated": Method([kernel], readings),
         "concatenation": Method(concatenation, grid(metric="euclidean")),
         "multi-view CCA": Method(cca, [_PAPER_READING]),
     }
