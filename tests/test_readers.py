@@ -197,6 +197,7 @@ def test_text_aligned_with_spaces():
         (read_view, "5,2\n,\n3,4\n", "line 2 of f.csv has no values"),
         (read_view, "5,2\n3\n3,4\n", "line 2 .* has 1 values"),
         (read_view, "1,5;2,5\n3,5;4,5\n", "decimal=','"),
+        (read_view, "1.5|2.5\n3.5|4.5\n", "name their delimiter"),
         (read_view, "Title\n\na,b\n1,2\n", "skip_rows=2"),
         (read_view, "name,b\nx,1\ny,2\n", "index_column=True"),
         (read_view, 'a,b\n"1,2\n3,4\n', "quote"),

@@ -195,6 +195,8 @@ class Table:
             hint += "; if it separates thousands, remove it" * (cell[-4:-3] == ",")
         elif re.fullmatch(r"[-+]?\d{1,3}([,.' ]\d{3})+([,.]\d+)?", cell):
             hint = "; save the numbers without separators of thousands"
+        elif self.cells.shape[1] == 1 and re.search(r"\d[,;| ]+[-+.]?\d", cell):
+            hint = "; if these are several values, name their delimiter (--delimiter)"
         elif row == 0 and self.layout.header is False:
             hint = f"; if that line is a header, give {option('header', True)}"
         name = f" ({self.names[column]!r})" if self.names else ""
