@@ -45,7 +45,7 @@ def test_admm_certifies_awkward_data(name, n, widths, lambdas, coupling):
 
 @pytest.mark.parametrize("lambda1", [0, 0.1])
 def test_wide_sparse_views_give_the_dense_answer(lambda1):
-    views = [sparse.random_array((30, d), density=0.05, rng=d).tocsr() for d in (400, 300)]
+    views = [sparse.random_array((30, d), density=0.05, random_state=d).tocsr() for d in (400, 300)]
     problem = LCFSProblem(views, np.arange(30) % 3, lambda1, 0.5)
     dense = problem.replace(views=[X.toarray() for X in views])
     assert solve(problem, tol=1e-9).primal == pytest.approx(solve(dense, tol=1e-9).primal, rel=2e-9)
