@@ -1,6 +1,7 @@
 """The data of an LCFS problem as a linear map, and its factorisations. No lambda enters here."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,11 +10,13 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
+from rpsa_cvx.blas import single_threaded_blas
 from rpsa_cvx.checks import Array
 from rpsa_cvx.views import Matrix, to_dense
 
 # With unit columns, a direction this weak is rounding error, as in centred histograms.
 NEGLIGIBLE_SINGULAR_VALUE = 5e-13
+_LARGE_QR = 10_000_000  # entries
 
 
 class SVD(NamedTuple):
@@ -107,7 +110,10 @@ class ReducedDesign(Design):
             super().__init__(full.views, full.Y)
             return
         columns = np.vstack([*(to_dense(X).T for X in full.views), full.Y.T]).T
-        self._basis, R = linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)
+        # SciPy's QR works in place, but its threads go on to compete with NumPy's in a short solve.
+        with nullcontext() if columns.size > _LARGE_QR else single_threaded_blas():
+            Q, R = linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)
+        self._basis = Q
         super().__init__([R[:, rows].copy() for rows, _ in full.blocks], R[:, full.shape_of_U[0] :])
 
     def lift(self, G: Array) -> Array:

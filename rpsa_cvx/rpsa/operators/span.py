@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from rpsa_cvx.blas import single_threaded_blas
 from rpsa_cvx.checks import Array, TooLargeError
 from rpsa_cvx.linalg import EPSILON
 from rpsa_cvx.rpsa.operators import lanes
-from rpsa_cvx.rpsa.operators.threads import single_threaded_blas
 from rpsa_cvx.views import Matrix, to_dense
 
 MAX_ORDER = 8_000

@@ -7,12 +7,10 @@ after a fork, or when two threads enter them at once, as they do inside a parall
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
-from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
@@ -45,11 +43,6 @@ def share(count: int, part: int, n_parts: int) -> slice:
     return slice(count * part // n_parts, count * (part + 1) // n_parts)
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Hold BLAS to one thread. Between calls its other threads spin, on the cores that we need."""
-    return _libraries().limit(limits=1, user_api="blas")
-
-
 def _n_threads() -> int:
     # joblib and Dask set OMP_NUM_THREADS in their workers to prevent oversubscription.
     allowed = os.environ.get("OMP_NUM_THREADS", "")
@@ -61,8 +54,3 @@ def _n_threads() -> int:
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool per process, since a forked child inherits the pool but not its threads."""
     return ThreadPoolExecutor(_MAX_THREADS - 1)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
