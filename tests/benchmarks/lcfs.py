@@ -33,7 +33,7 @@ def against_published(views, y):
     print(f"ADMM to {TOL:g} {fast:.3f} s: {slow / fast:.0f} times faster (target 100)")
 
 
-def path(name, views, y, runs):
+def path(name, views, y):
     values = LCFSProblem(views, y).lambda1_max * np.geomspace(0.5, 0.005, 10)
 
     def warm():
@@ -45,11 +45,11 @@ def path(name, views, y, runs):
         for value in values:
             solve(problem.replace(lambda1=value), "admm", TOL)
 
-    apart = seconds(lambda: [cold(views, y, value) for value in values], runs)
+    apart = seconds(lambda: [cold(views, y, value) for value in values])
     print(
         f"{name}, 10 values of lambda1: cold solves {apart:.2f} s; the path takes "
-        f"{seconds(warm, runs) / apart:.2f} of that (target 0.5), and sharing the factorisations "
-        f"without warm starts {seconds(factorised_once, runs) / apart:.2f}"
+        f"{seconds(warm) / apart:.2f} of that (target 0.5), and sharing the factorisations "
+        f"without warm starts {seconds(factorised_once) / apart:.2f}"
     )
 
 
@@ -66,8 +66,8 @@ wikipedia, reuters = datasets.load_wikipedia(), datasets.load_reuters()
 centred = [X[wikipedia.train] - X[wikipedia.train].mean(axis=0) for X in wikipedia.views.values()]
 classes = wikipedia.y[wikipedia.train]
 against_published(centred, classes)
-path("Wikipedia", centred, classes, runs=5)
+path("Wikipedia", centred, classes)
 stories = np.random.default_rng(0).permutation(len(reuters.y))[:400]
 words = [X[stories] for X in list(reuters.views.values())[:2]]
-path("Reuters, 400 rows", words, reuters.y[stories], runs=1)
+path("Reuters, 400 rows", words, reuters.y[stories])
 growth(centred, classes)
