@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import linalg
 
 from rpsa_cvx.checks import Array, check_number
 from rpsa_cvx.lcfs.design import NEGLIGIBLE_SINGULAR_VALUE
@@ -71,7 +70,7 @@ class IRLS:
             noticeable = 0.3 * (monitor.primal.value - monitor.dual.value)
             if problem.lambda1 * _smoothing_error(row_norms(U), eps) > noticeable:
                 eps *= self.decay
-            values = linalg.svdvals(couple(design.embed(U), problem.coupling))
+            values = np.linalg.svdvals(couple(design.embed(U), problem.coupling))
             if problem.lambda2 * _smoothing_error(values, mu) > noticeable:
                 mu *= self.decay
         return f"reached its limit of {limit:,} iterations"
@@ -121,8 +120,9 @@ def _ridge(X: Array, Y: Array, penalty: float) -> Array:
     wide = X.shape[1] > len(X)
     gram = X @ X.T if wide else X.T @ X
     if penalty > 1e-10 * gram.diagonal().max():
-        factor = linalg.cho_factor(gram + penalty * np.eye(len(gram)))
-        return X.T @ linalg.cho_solve(factor, Y) if wide else linalg.cho_solve(factor, X.T @ Y)
+        # Not SciPy's Cholesky solve: its BLAS threads would compete with NumPy's.
+        solved = np.linalg.solve(gram + penalty * np.eye(len(gram)), Y if wide else X.T @ Y)
+        return np.asarray(X.T @ solved if wide else solved, dtype=np.float64)
     # The Gram matrix's rounding would swamp so small a penalty.
     left, values, right = np.linalg.svd(X, full_matrices=False)
     kept = values > (0 if penalty else NEGLIGIBLE_SINGULAR_VALUE * values[0])
