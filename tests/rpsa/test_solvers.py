@@ -86,8 +86,13 @@ def test_a_warm_start_may_come_from_other_triplets(problem, solver):
 
 @fast_solvers
 def test_ctrl_c_gets_through(problem, solver):
-    with pytest.raises(KeyboardInterrupt):
-        solve(problem, solver, 1e-9, callback=lambda _: os.kill(os.getpid(), signal.SIGINT))
+    # A shell's background jobs ignore SIGINT, and Python then installs no handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            solve(problem, solver, 1e-9, callback=lambda _: os.kill(os.getpid(), signal.SIGINT))
+    finally:
+        signal.signal(signal.SIGINT, inherited)
 
 
 def test_ctrl_c_that_osqp_catches_is_raised_again(problem, monkeypatch):
