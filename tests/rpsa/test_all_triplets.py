@@ -8,7 +8,7 @@ from rpsa_cvx import AllTriplets, RPSAProblem, all_triplets, solve
 from rpsa_cvx.checks import TooLargeError
 from rpsa_cvx.rpsa.operators import swept
 from rpsa_cvx.rpsa.solvers import proximal
-from rpsa_cvx.rpsa.terms import Cuts, Tangent
+from rpsa_cvx.rpsa.terms import Cuts, Plane, Tangent
 
 RNG = np.random.default_rng(0)
 LABELS = {
@@ -136,3 +136,17 @@ def test_bad_input():
         RPSAProblem([X], AllTriplets([y])).margins(X)
     with pytest.raises(TooLargeError, match="GB"):
         AllTriplets([np.arange(2000) % 10]).to_triplets()
+
+
+@pytest.mark.parametrize("n_items", [5, 100, 400])
+def test_the_dual_allows_for_the_rounding_that_an_offset_causes(n_items):
+    triplets = AllTriplets([np.arange(n_items) % 2])
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_items, 3)) + 1e6
+        shifted, centred = (RPSAProblem([view], triplets).objective for view in (X, X - 1e6))
+        # One view's C_t ignore a shift, so with the same pulls only rounding parts the two sums.
+        Z, ramp = centred.span.embed(rng.normal(size=(3, 2))), centred.term.ramp(3.0)
+        sums, matrix = swept.adjoint(shifted.span, triplets, Z, ramp)
+        error = np.linalg.norm(matrix - swept.adjoint(centred.span, triplets, Z, ramp)[1], 2)
+        assert 0 < error <= shifted.rounding(Plane(sums.pull, matrix))

@@ -67,7 +67,9 @@ def adjoint(span: Span, triplets: AllTriplets, Z: Array, ramp: Ramp) -> tuple[Su
 
     def collect(state: tuple[Array, Array], block: AnchorBlock, edges: Array) -> None:
         (degrees, products), (a, g, rows) = state, block
-        degrees[span.rows[g]] += edges.sum(axis=0)  # an anchor's own edges cancel
+        degrees[span.rows[g]] += edges.sum(axis=0)
+        # An anchor's own edges cancel only up to rounding, which the features' offset magnifies.
+        degrees[span.rows[a]][rows] += edges.sum(axis=1)
         chain = [span.features[a][rows].T, edges, span.features[g]]
         products[span.columns[a], span.columns[g]] += np.linalg.multi_dot(chain)
 
