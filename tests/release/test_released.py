@@ -1,0 +1,76 @@
+"""A program written against a release keeps working, and what it saved keeps loading."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from rpsa_cvx import load_model
+from rpsa_cvx.cli import main
+from tests.release import interface, pickles
+
+DATA = Path(__file__).parents[1] / "data"
+RELEASED = json.loads((DATA / "interface_6d0873d.json").read_text(encoding="utf-8"))
+PICKLED = pickle.loads((DATA / "estimators_6d0873d.pickle").read_bytes())
+VIEWS, Y = [np.array(X) for X in PICKLED["views"]], np.array(PICKLED["y"])
+
+# scikit-learn warns of any estimator that another version of it pickled.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def positional(arguments):
+    return [name for name, kind, _ in arguments if kind.startswith("POSITIONAL")]
+
+
+@pytest.mark.parametrize("name", RELEASED["arguments"])
+def test_a_released_call_still_binds_with_the_same_defaults(name):
+    then, now = RELEASED["arguments"][name], interface.arguments(name)
+    if then is None:
+        return  # it was found, which is all that an attribute promises
+    assert positional(now)[: len(positional(then))] == positional(then)
+    current = {argument: (kind, default) for argument, kind, default in now}
+    for argument, kind, default in then:
+        assert argument in current
+        assert current[argument][0] in (kind, "POSITIONAL_OR_KEYWORD")
+        assert default in (None, current.pop(argument)[1])
+    assert [a for a, (kind, default) in current.items() if not default and "VAR" not in kind] == []
+
+
+@pytest.mark.parametrize("name", RELEASED["fields"])
+def test_a_released_record_keeps_its_fields(name):
+    assert set(RELEASED["fields"][name]) <= set(interface.fields(name))
+
+
+@pytest.mark.parametrize("name", RELEASED["commands"])
+def test_a_released_command_keeps_its_flags(name):
+    now = interface.flags(main.commands[name] if name else main)
+    for flag, then in RELEASED["commands"][name].items():
+        current = now.pop(flag)
+        assert set(then["choices"]) <= set(current["choices"]) or not current["choices"]
+        assert then["required"] or not current["required"]
+        assert current["multiple"] or not then["multiple"]
+        assert all(current[fact] == then[fact] for fact in ("nargs", "is_flag", "default")), flag
+    assert [flag for flag, facts in now.items() if facts["required"]] == []
+
+
+@pytest.mark.parametrize("name", PICKLED["models"])
+def test_a_released_pickle_embeds_scores_and_fits_again(name):
+    saved, embedded, score = PICKLED["models"][name]
+    model = pickle.loads(saved)
+    for Z, expected in zip(model.transform(VIEWS), embedded, strict=True):
+        assert np.ptp(expected) > 0.01
+        np.testing.assert_allclose(Z, expected, rtol=0, atol=1e-12)
+    assert model.score(VIEWS, Y) == pytest.approx(score)
+    assert type(model).__name__ in repr(model)
+    for again in (clone(model), model):
+        assert pickles.fit(again, VIEWS, Y).score(VIEWS, Y) == pytest.approx(score, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["all triplets", "kernels", "admm", "CCA"])
+def test_a_released_pickle_can_be_saved(name, tmp_path):
+    model = pickle.loads(PICKLED["models"][name][0])
+    model.save(tmp_path / "model.npz")
+    np.testing.assert_array_equal(load_model(tmp_path / "model.npz").fuse(VIEWS), model.fuse(VIEWS))
