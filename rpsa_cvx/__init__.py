@@ -8,5 +8,8 @@ from importlib.metadata import version
 
 import lazy_loader
 
+from rpsa_cvx._utils.moved import keep_old_paths
+
 __version__ = version("rpsa-cvx")
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+keep_old_paths()

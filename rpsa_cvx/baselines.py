@@ -10,12 +10,12 @@ from scipy import linalg, special
 from sklearn import cross_decomposition
 from sklearn.linear_model import LogisticRegression
 
-from rpsa_cvx.checks import Array, check_count, check_number
+from rpsa_cvx._utils.checks import Array, check_count, check_number
+from rpsa_cvx.data.labels import Labels, labels_per_view
+from rpsa_cvx.data.supervision import neighbor_triplets
+from rpsa_cvx.data.views import Matrix, check_paired, to_dense
 from rpsa_cvx.estimator import CommonSpaceEstimator
-from rpsa_cvx.labels import Labels, labels_per_view
-from rpsa_cvx.solution import leading_columns
-from rpsa_cvx.supervision import neighbor_triplets
-from rpsa_cvx.views import Matrix, check_paired, to_dense
+from rpsa_cvx.solving.solution import leading_columns
 
 __all__ = [
     "BLM",

@@ -10,9 +10,9 @@ import cvxpy as cp
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rpsa_cvx.checks import Array, check_choice, check_count, check_number, check_real
-from rpsa_cvx.monitor import CONVERGED
-from rpsa_cvx.solution import Certificate, Iteration, Solution
+from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number, check_real
+from rpsa_cvx.solving.monitor import CONVERGED
+from rpsa_cvx.solving.solution import Certificate, Iteration, Solution
 
 # Each solver's names for its tolerances, its iteration limit and its time limit.
 _OPTIONS = {

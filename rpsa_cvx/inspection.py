@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from rpsa_cvx.all_triplets import EXCLUDED, AllTriplets
-from rpsa_cvx.checks import Array, TooLargeError, check_number
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_number
+from rpsa_cvx.data.all_triplets import EXCLUDED, AllTriplets
+from rpsa_cvx.data.triplets import Triplets
+from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
 from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.lcfs.shrinkage import couple, row_norms
 from rpsa_cvx.rpsa.operators import listed
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solution import Solution
-from rpsa_cvx.triplets import Triplets
+from rpsa_cvx.solving.solution import Solution
 
 __all__ = ["accuracy_by_type", "compare", "spectrum", "support_triplets", "violated_triplets"]
 

@@ -14,13 +14,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rpsa_cvx import metrics
-from rpsa_cvx.checks import Array, IntArray, check_count
-from rpsa_cvx.estimator import mean_over_directions
-from rpsa_cvx.items import Items, labels_of
-from rpsa_cvx.labels import is_per_view, labels_per_view
-from rpsa_cvx.preprocessing import per_view
-from rpsa_cvx.supervision import random_triplets
-from rpsa_cvx.views import Views, unpack_views
+from rpsa_cvx._utils.checks import Array, IntArray, check_count
+from rpsa_cvx.data.items import Items, labels_of
+from rpsa_cvx.data.labels import is_per_view, labels_per_view
+from rpsa_cvx.data.supervision import random_triplets
+from rpsa_cvx.data.views import Views, unpack_views
+from rpsa_cvx.estimator.base import mean_over_directions
+from rpsa_cvx.estimator.preprocessing import per_view
 
 __all__ = [
     "ItemKFold",

@@ -16,10 +16,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from rpsa_cvx import inspection
-from rpsa_cvx.checks import Array, check_choice, check_count, check_real
-from rpsa_cvx.labels import labels_per_view
-from rpsa_cvx.solution import Solution, leading_columns
-from rpsa_cvx.views import check_views, unpack_views, view_position
+from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_real
+from rpsa_cvx.data.labels import labels_per_view
+from rpsa_cvx.data.views import check_views, unpack_views, view_position
+from rpsa_cvx.solving.solution import Solution, leading_columns
 
 __all__ = [
     "common_space",

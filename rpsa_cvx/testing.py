@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from rpsa_cvx.all_triplets import AllTriplets
-from rpsa_cvx.checks import Array, IntArray, check_count
+from rpsa_cvx._utils.checks import Array, IntArray, check_count
+from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.triplets import Triplets
 from rpsa_cvx.lcfs.problem import COUPLINGS, LCFSProblem
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.triplets import Triplets
 from rpsa_cvx.verification.judge import verify
 
 __all__ = ["assert_optimal", "lcfs_grid", "rpsa_grid"]

@@ -11,7 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from rpsa_cvx.checks import check_number, check_real
+from rpsa_cvx._utils.checks import check_number, check_real
 
 __all__ = [
     "absolute_error",

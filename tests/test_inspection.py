@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rpsa_cvx import AllTriplets, RPSAProblem, Triplets, inspection, metrics, oracle, solve
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.testing import lcfs_grid, rpsa_grid
 
 GRID = rpsa_grid(variants=True, all_triplets=True)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from rpsa_cvx.records import plain
+from rpsa_cvx._utils.records import plain
 
 
 class Status(IntEnum):
@@ -43,7 +43,7 @@ class Program(click.Group):
             except MemoryError as error:
                 _fail(f"out of memory. {error}", Status.TOO_LARGE)
             except (ValueError, TypeError, OSError) as error:
-                from rpsa_cvx.checks import TooLargeError
+                from rpsa_cvx._utils.checks import TooLargeError
 
                 too_large = isinstance(error, TooLargeError)
                 _fail(str(error), Status.TOO_LARGE if too_large else Status.BAD_INPUT)

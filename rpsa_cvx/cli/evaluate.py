@@ -102,7 +102,7 @@ def evaluate(
 
 
 def _directions(embeddings: list[Any], y: Any, metric: str, conventions: Any) -> dict[Any, Any]:
-    from rpsa_cvx.labels import labels_per_view
+    from rpsa_cvx.data.labels import labels_per_view
     from rpsa_cvx.metrics import evaluate_retrieval
 
     labels = labels_per_view(y, [len(Z) for Z in embeddings])

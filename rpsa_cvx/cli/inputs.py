@@ -123,7 +123,7 @@ class Inputs:
 
 def view_position(model: Any, view: str) -> int:
     """The position of a model's view, from its number or its name."""
-    from rpsa_cvx import views
+    from rpsa_cvx.data import views
 
     given = int(view) if view.isdecimal() else view
     return views.view_position(given, len(model.projections_), model.view_names_)

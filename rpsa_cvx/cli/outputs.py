@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rpsa_cvx.archive import check_writable, replacing
+from rpsa_cvx._utils.files import check_writable, replacing
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_OR_TRUTH = re.compile(rf"true|false|{_MONTH}\W*\d.*", re.IGNORECASE | re.DOTALL)

@@ -96,7 +96,7 @@ def _write_matrices(path: str, matrices: dict[str, Any]) -> None:
     import numpy as np
     from scipy.io import savemat
 
-    from rpsa_cvx.archive import replacing
+    from rpsa_cvx._utils.files import replacing
 
     with replacing(path) as file:
         if path.lower().endswith(".mat"):

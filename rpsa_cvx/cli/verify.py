@@ -110,8 +110,8 @@ def _load(path: str, files: TrainingFiles, settings: dict[str, Any]) -> Any:
 def _read_answer(inputs: Any, answer: Any, multipliers: Any, is_lcfs: bool) -> tuple[Any, Any]:
     import numpy as np
 
+    from rpsa_cvx.data.views import to_dense
     from rpsa_cvx.readers import read_views
-    from rpsa_cvx.views import to_dense
 
     point, duals = (
         [

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, check_choice, check_count, check_number
+from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number
 from rpsa_cvx.datasets.dataset import Dataset
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import IntArray, check_number
-from rpsa_cvx.views import Matrix, Views, view_position
+from rpsa_cvx._utils.checks import IntArray, check_number
+from rpsa_cvx.data.views import Matrix, Views, view_position
 
 
 @dataclass(frozen=True, eq=False, repr=False)

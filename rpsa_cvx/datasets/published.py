@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io import loadmat
 
-from rpsa_cvx.checks import IntArray
+from rpsa_cvx._utils.checks import IntArray
 from rpsa_cvx.datasets import sources
 from rpsa_cvx.datasets.dataset import Dataset
 

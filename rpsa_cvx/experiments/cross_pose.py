@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx import metrics
-from rpsa_cvx.checks import IntArray
+from rpsa_cvx._utils.checks import IntArray
+from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Panel, Result, Table
 from rpsa_cvx.experiments.study import Method, Scores, Split, Study, Trial, build, grid
-from rpsa_cvx.solution import Solution, leading_columns
-from rpsa_cvx.views import to_dense
+from rpsa_cvx.solving.solution import Solution, leading_columns
 
 _PAPER, _VALIDATED = "RPSA, paper's settings", "RPSA, validated"
 _MIN_SUBJECTS = 4  # two folds, each with two subjects to tell apart

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx import metrics
-from rpsa_cvx.checks import IntArray, check_count
+from rpsa_cvx._utils.checks import IntArray, check_count
+from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.estimator.preprocessing import Scaling
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Panel, Result, Table
 from rpsa_cvx.experiments.study import (
@@ -21,9 +23,7 @@ from rpsa_cvx.experiments.study import (
     mean_of,
     stratified_split,
 )
-from rpsa_cvx.preprocessing import Scaling
-from rpsa_cvx.solution import Solution
-from rpsa_cvx.views import to_dense
+from rpsa_cvx.solving.solution import Solution
 
 _RPSA = dict(estimator="SupervisedRPSA", preprocessing="standardize", pairs=(0, 5, 5), tol=1e-3)
 _PAPER_READING = {"metric": "euclidean", "n_components": 25, "at_most_narrowest_view": True}

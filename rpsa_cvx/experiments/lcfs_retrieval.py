@@ -1,6 +1,6 @@
 """The LCFS poster's two experiments: plain mAP by cosine, and precision-scope curves."""
 
-from rpsa_cvx.checks import check_count
+from rpsa_cvx._utils.checks import check_count
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Result

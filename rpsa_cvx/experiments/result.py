@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from rpsa_cvx.records import plain
+from rpsa_cvx._utils.records import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from rpsa_cvx import metrics
-from rpsa_cvx.checks import IntArray
+from rpsa_cvx._utils.checks import IntArray
+from rpsa_cvx.data.views import Views, to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.result import Panel, Table
 from rpsa_cvx.experiments.study import Method, Scores, Setting, Study, Trial, build, grid, mean_of
 from rpsa_cvx.model_selection import PerView
-from rpsa_cvx.solution import Solution, leading_columns
-from rpsa_cvx.views import Views, to_dense
+from rpsa_cvx.solving.solution import Solution, leading_columns
 
 COSINE = [{"metric": "cosine", "n_components": None}]
 

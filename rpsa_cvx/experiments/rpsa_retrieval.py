@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import IntArray
+from rpsa_cvx._utils.checks import IntArray
+from rpsa_cvx.data.supervision import attribute_triplets
+from rpsa_cvx.data.triplets import Pairs
+from rpsa_cvx.data.views import Views, to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Result
@@ -18,9 +21,6 @@ from rpsa_cvx.experiments.study import (
     published_or_half,
     stratified_split,
 )
-from rpsa_cvx.supervision import attribute_triplets
-from rpsa_cvx.triplets import Pairs
-from rpsa_cvx.views import Views, to_dense
 
 _PAPER, _LINEAR, _KERNEL = "RPSA, paper's settings", "RPSA, validated", "kernel RPSA, validated"
 _METRICS = ["cosine", "euclidean"]

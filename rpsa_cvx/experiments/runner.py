@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx import datasets, readers
-from rpsa_cvx.checks import check_choice
+from rpsa_cvx._utils.checks import check_choice
+from rpsa_cvx.data.views import check_view
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.cross_pose import pose
 from rpsa_cvx.experiments.feature_fusion import fusion
@@ -20,7 +21,6 @@ from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
 from rpsa_cvx.experiments.study import fingerprint
 from rpsa_cvx.experiments.timing import convergence
 from rpsa_cvx.readers import binary, text
-from rpsa_cvx.views import check_view
 
 Folder = str | os.PathLike[str]
 

@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from rpsa_cvx import baselines
-from rpsa_cvx.checks import IntArray, check_count
+from rpsa_cvx._utils.checks import IntArray, check_count
+from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
-from rpsa_cvx.solution import Solution
-from rpsa_cvx.views import to_dense
+from rpsa_cvx.solving.solution import Solution
 
 Setting = dict[str, Any]  # "estimator", and the arguments of its constructor
 Reading = dict[str, Any]  # how a fitted model is used, such as its metric: no new fit is needed

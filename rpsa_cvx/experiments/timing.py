@@ -7,14 +7,14 @@ from timeit import repeat
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from rpsa_cvx._utils.linalg import psd_factor
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.result import Panel, Result, Table
 from rpsa_cvx.experiments.study import Split, Study, build, certificate_of, published_or_half
-from rpsa_cvx.linalg import psd_factor
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.rpsa.terms import ListedTerm
-from rpsa_cvx.solution import Solution
-from rpsa_cvx.solving import solve
+from rpsa_cvx.solving.solution import Solution
+from rpsa_cvx.solving.solve import solve
 
 _SOLVERS = {"Algorithm 1": "lbfgsb", "Algorithm 2": "cutting-plane", "proximal": "proximal"}
 _STEPS = ("sum of u C (line 5)", "eigenvalues (line 6)", "gradient (line 7)")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from rpsa_cvx.checks import Array
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx.data.views import Matrix, view_label, view_position
 from rpsa_cvx.estimator import ConvexEstimator
 from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.solution import Solution, leading_columns
-from rpsa_cvx.views import Matrix, view_label, view_position
+from rpsa_cvx.solving.solution import Solution, leading_columns
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -7,11 +7,11 @@ import cvxpy as cp
 import numpy as np
 
 from rpsa_cvx import variants
-from rpsa_cvx.checks import Array, TooLargeError
+from rpsa_cvx._utils.checks import Array, TooLargeError
 from rpsa_cvx.conic import OracleModel, check_term, found
+from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.solution import Certificate
-from rpsa_cvx.views import to_dense
+from rpsa_cvx.solving.solution import Certificate
 
 MAX_ORDER = 400
 MAX_COEFFICIENTS = 5_000_000

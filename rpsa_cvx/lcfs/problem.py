@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rpsa_cvx.checks import Array, TooLargeError, check_choice, check_number, check_real
-from rpsa_cvx.labels import Labels, encode_labels
-from rpsa_cvx.lcfs.design import Design, ReducedDesign
-from rpsa_cvx.lcfs.shrinkage import clip_rows, couple, row_norms, trace_norm_step
-from rpsa_cvx.linalg import EPSILON
-from rpsa_cvx.monitor import Bound, Start
-from rpsa_cvx.solution import Certificate, Solution, relative_gap
-from rpsa_cvx.views import Matrix, check_paired, check_views, to_dense
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number, check_real
+from rpsa_cvx._utils.linalg import EPSILON
+from rpsa_cvx.data.labels import Labels, encode_labels
+from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense
+from rpsa_cvx.lcfs.operators.design import Design, ReducedDesign
+from rpsa_cvx.lcfs.operators.shrinkage import clip_rows, couple, row_norms, trace_norm_step
+from rpsa_cvx.solving.monitor import Bound, Start
+from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap
 
 COUPLINGS = ("concatenation", "difference")
 MAX_ENTRIES = 250_000_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, IntArray, check_choice, check_count
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count
 from rpsa_cvx.metrics.retrieval import NORMALIZATIONS, Rankings
 
 _DEFAULT_SCOPES = 50

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, IntArray, TooLargeError, check_choice, check_count
-from rpsa_cvx.triplets import Triplets
-from rpsa_cvx.views import check_view, check_views, to_dense
+from rpsa_cvx._utils.checks import Array, IntArray, TooLargeError, check_choice, check_count
+from rpsa_cvx.data.triplets import Triplets
+from rpsa_cvx.data.views import check_view, check_views, to_dense
 
 METRICS = ("cosine", "euclidean")
 BLOCK_ENTRIES = 2**21

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma, gammaln
 
-from rpsa_cvx.checks import Array, IntArray
+from rpsa_cvx._utils.checks import Array, IntArray
 
 
 @dataclass(frozen=True, eq=False)

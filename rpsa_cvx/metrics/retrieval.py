@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, IntArray, check_choice
-from rpsa_cvx.labels import encode_labels
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice
+from rpsa_cvx.data.labels import encode_labels
 from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Search
 from rpsa_cvx.metrics.ranks import Ranks, count_nearer
 

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from scipy import sparse
 from scipy.io.matlab import MatReadError
 
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
 
 MAX_ENTRIES = 500_000_000
 SUFFIXES = (".mat", ".npy", ".npz")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rpsa_cvx.checks import check_choice, check_count
+from rpsa_cvx._utils.checks import check_choice, check_count
 
 
 @dataclass(frozen=True)

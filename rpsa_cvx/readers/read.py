@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from rpsa_cvx.checks import check_choice, first_place
-from rpsa_cvx.labels import encode_labels
+from rpsa_cvx._utils.checks import check_choice, first_place
+from rpsa_cvx.data.labels import encode_labels
+from rpsa_cvx.data.triplets import Pairs, Triplets
+from rpsa_cvx.data.views import check_view, to_dense
 from rpsa_cvx.readers import binary, text
 from rpsa_cvx.readers.options import Layout, option
-from rpsa_cvx.triplets import Pairs, Triplets
-from rpsa_cvx.views import check_view, to_dense
 
 Source: TypeAlias = str | os.PathLike[str]
 

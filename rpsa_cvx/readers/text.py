@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.readers.options import Layout, either, option
 
 MAX_TEXT_BYTES = 500_000_000

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from rpsa_cvx.all_triplets import AllTriplets
-from rpsa_cvx.checks import check_choice, check_count, check_number
+from rpsa_cvx._utils.checks import check_choice, check_count, check_number
+from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.items import Items
+from rpsa_cvx.data.labels import Labels, is_per_view, labels_per_view
+from rpsa_cvx.data.supervision import neighbor_pairs, neighbor_triplets, random_triplets
+from rpsa_cvx.data.triplets import Pairs, Triplets
+from rpsa_cvx.data.views import Matrix, Views
 from rpsa_cvx.estimator import ConvexEstimator
-from rpsa_cvx.items import Items
-from rpsa_cvx.labels import Labels, is_per_view, labels_per_view
-from rpsa_cvx.preprocessing import total_variance
-from rpsa_cvx.rpsa.losses import SmoothLoss
+from rpsa_cvx.estimator.preprocessing import total_variance
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.supervision import neighbor_pairs, neighbor_triplets, random_triplets
-from rpsa_cvx.triplets import Pairs, Triplets
-from rpsa_cvx.views import Matrix, Views
+from rpsa_cvx.terms.losses import SmoothLoss
 
 AUTO_MAX_DISTANCES = 30_000_000
 AUTO_SAMPLE_SIZE = 1_000_000

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from rpsa_cvx import variants
-from rpsa_cvx.all_triplets import AllTriplets
-from rpsa_cvx.checks import Array, TooLargeError
+from rpsa_cvx._utils.checks import Array, TooLargeError
+from rpsa_cvx._utils.linalg import psd_factor
 from rpsa_cvx.conic import OracleModel, check_constraints, check_term, found
-from rpsa_cvx.linalg import psd_factor
+from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solution import Certificate
-from rpsa_cvx.views import to_dense
+from rpsa_cvx.solving.solution import Certificate
 
 MAX_ORDER = 200
 MAX_COEFFICIENTS = 20_000_000

@@ -6,11 +6,11 @@ import cvxpy as cp
 import numpy as np
 from scipy.special import expit
 
-from rpsa_cvx.checks import Array
+from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.conic import found
 from rpsa_cvx.rpsa.oracle import RPSAModel
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solution import Certificate
+from rpsa_cvx.solving.solution import Certificate
 
 MAX_WRITTEN_OUT = 8
 _MAX_ROUNDS = 400

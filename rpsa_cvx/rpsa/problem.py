@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.all_triplets import AllTriplets
-from rpsa_cvx.checks import Array, check_number, check_per_item, check_real
-from rpsa_cvx.linalg import inner, orthogonal_factor, psd_factor
-from rpsa_cvx.monitor import Start
-from rpsa_cvx.rpsa.losses import Hinge, SmoothLoss, check_loss
-from rpsa_cvx.rpsa.objective import Objective
+from rpsa_cvx._utils.checks import Array, check_number, check_per_item, check_real
+from rpsa_cvx._utils.linalg import inner, orthogonal_factor, psd_factor
+from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.triplets import Pairs, Triplets
+from rpsa_cvx.data.views import check_views
+from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent
 from rpsa_cvx.rpsa.operators import listed
+from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.terms import Cuts, DualPoint, ListedTerm, SweptTerm, Tangent
-from rpsa_cvx.solution import Certificate, Solution, relative_gap
-from rpsa_cvx.triplets import Pairs, Triplets
-from rpsa_cvx.views import check_views
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, SweptTerm
+from rpsa_cvx.solving.monitor import Start
+from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap
+from rpsa_cvx.terms.losses import Hinge, SmoothLoss, check_loss
 
 _LARGEST_TERM = 1e70  # the dual squares such terms, and its searches square the result
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solution import relative_gap
-from rpsa_cvx.solving import AnyProblem
+from rpsa_cvx.solving.solution import relative_gap
+from rpsa_cvx.solving.solve import AnyProblem
 from rpsa_cvx.verification.measures import (
     Dual,
     NotFiniteError,

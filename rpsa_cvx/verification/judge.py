@@ -4,10 +4,10 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from rpsa_cvx.checks import TooLargeError, check_choice, check_number
+from rpsa_cvx._utils.checks import TooLargeError, check_choice, check_number
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solution import Solution
-from rpsa_cvx.solving import AnyProblem, solve, solver_names
+from rpsa_cvx.solving.solution import Solution
+from rpsa_cvx.solving.solve import AnyProblem, solve, solver_names
 from rpsa_cvx.verification.conditions import Judge, measure
 from rpsa_cvx.verification.measures import (
     split_answer,

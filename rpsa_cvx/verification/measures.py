@@ -15,15 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rpsa_cvx.all_triplets import AllTriplets
-from rpsa_cvx.checks import Array, check_real
+from rpsa_cvx._utils.checks import Array, check_real
+from rpsa_cvx._utils.linalg import inner, psd_factor
+from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.lcfs.operators.shrinkage import row_norms, trace_norm_step
 from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.lcfs.shrinkage import row_norms, trace_norm_step
-from rpsa_cvx.linalg import inner, psd_factor
+from rpsa_cvx.rpsa.cuts import Cuts
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.rpsa.terms import Cuts
-from rpsa_cvx.solution import Solution
-from rpsa_cvx.solving import AnyProblem
+from rpsa_cvx.solving.solution import Solution
+from rpsa_cvx.solving.solve import AnyProblem
 
 _DIVERGED = 1e100  # the objective squares the entries
 

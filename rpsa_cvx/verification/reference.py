@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rpsa_cvx.checks import TooLargeError
-from rpsa_cvx.linalg import EPSILON
+from rpsa_cvx._utils.checks import TooLargeError
+from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solution import relative_gap
-from rpsa_cvx.solving import AnyProblem, solve
+from rpsa_cvx.solving.solution import relative_gap
+from rpsa_cvx.solving.solve import AnyProblem, solve
 from rpsa_cvx.verification.measures import (
     Dual,
     Primal,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rpsa_cvx import AllTriplets, Pairs, RPSAProblem, datasets
-from rpsa_cvx.supervision import attribute_triplets, neighbor_pairs, neighbor_triplets
+from rpsa_cvx.data.supervision import attribute_triplets, neighbor_pairs, neighbor_triplets
 
 # Preprocessing, gamma2, the weight of each triplet type, and the optimum (certified to 2e-7).
 WIKIPEDIA = {

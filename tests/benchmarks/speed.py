@@ -6,8 +6,8 @@ Usage: python -m tests.benchmarks.speed
 import numpy as np
 
 from rpsa_cvx import AllTriplets, RPSAProblem, SupervisedRPSA, solve_path
-from rpsa_cvx.linalg import psd_factor
-from rpsa_cvx.supervision import random_triplets
+from rpsa_cvx._utils.linalg import psd_factor
+from rpsa_cvx.data.supervision import random_triplets
 from tests.benchmarks import cases
 from tests.benchmarks.timing import (
     compile_loops,

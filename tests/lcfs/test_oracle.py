@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rpsa_cvx import LCFSProblem, oracle
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.lcfs.oracle import LCFSOracle
 from rpsa_cvx.testing import lcfs_grid
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from rpsa_cvx import LCFSProblem, solve
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.testing import lcfs_grid
 
 GRID = lcfs_grid()

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rpsa_cvx.lcfs.shrinkage import couple, shrink_rows, trace_norm_step
+from rpsa_cvx.lcfs.operators.shrinkage import couple, shrink_rows, trace_norm_step
 
 
 def proximal_point(matrix, penalty):

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx import ADMM, IRLS, LCFSProblem, datasets, solve, solve_path
-from rpsa_cvx.monitor import Monitor, Start
+from rpsa_cvx.solving.monitor import Monitor, Start
 from rpsa_cvx.testing import lcfs_grid
 from tests.lcfs.published import published_iterates
 

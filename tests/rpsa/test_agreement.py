@@ -17,9 +17,9 @@ from scipy.linalg import block_diag
 from scipy.special import xlogy
 
 from rpsa_cvx import AllTriplets, solve
-from rpsa_cvx.solving import solver_names
+from rpsa_cvx.data.views import to_dense
+from rpsa_cvx.solving.solve import solver_names
 from rpsa_cvx.testing import rpsa_grid
-from rpsa_cvx.views import to_dense
 
 TOL, ORACLE_TOL = 1e-6, 1e-8
 MAX_DISTANCE = 2e-3

@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rpsa_cvx import AllTriplets, RPSAProblem, all_triplets, solve
-from rpsa_cvx.checks import TooLargeError
+from rpsa_cvx._utils.checks import TooLargeError
+from rpsa_cvx.rpsa.cuts import Cuts, Tangent
 from rpsa_cvx.rpsa.operators import swept
+from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.rpsa.solvers import proximal
-from rpsa_cvx.rpsa.terms import Cuts, Plane, Tangent
 
 RNG = np.random.default_rng(0)
 LABELS = {

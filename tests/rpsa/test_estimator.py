@@ -4,10 +4,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from rpsa_cvx import RPSA, SupervisedRPSA, neighbor_pairs, neighbor_triplets
-from rpsa_cvx.all_triplets import AllTriplets
+from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.rpsa import estimator
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solving import solve
+from rpsa_cvx.solving.solve import solve
 from tests.paired_data import paired_data
 
 VIEWS, Y = paired_data()

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rpsa_cvx import Pairs, RPSAProblem, solve
-from rpsa_cvx.linalg import minimize_convex, orthogonal_factor, psd_factor
+from rpsa_cvx._utils.linalg import minimize_convex, orthogonal_factor, psd_factor
 from rpsa_cvx.rpsa.operators import listed, threads
 from tests.rpsa import reference
 

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx import AllTriplets, RPSAProblem, SmoothLoss, oracle, variants
-from rpsa_cvx.checks import TooLargeError
-from rpsa_cvx.rpsa.losses import LOGISTIC
+from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.rpsa.oracle import RPSAOracle
 from rpsa_cvx.rpsa.oracle_one_slack import OneSlackOracle
+from rpsa_cvx.terms.losses import LOGISTIC
 from rpsa_cvx.testing import rpsa_grid
 
 GRID = rpsa_grid(variants=True, all_triplets=True)

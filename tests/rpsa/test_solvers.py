@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx import CuttingPlane, RPSAProblem, SmoothLoss, oracle, solve, solve_path, testing
+from rpsa_cvx.data.supervision import random_triplets
+from rpsa_cvx.rpsa.cuts import Tangent
 from rpsa_cvx.rpsa.solvers.reduced_dual import ReducedDual
-from rpsa_cvx.rpsa.terms import Tangent
-from rpsa_cvx.supervision import random_triplets
 from tests.rpsa import reference
 
 GRID = testing.rpsa_grid()

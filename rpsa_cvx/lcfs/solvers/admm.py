@@ -5,11 +5,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, check_count
+from rpsa_cvx._utils.checks import Array, check_count
+from rpsa_cvx.lcfs.operators.shrinkage import clip_rows, row_norms, shrink_rows, trace_norm_step
 from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.lcfs.shrinkage import clip_rows, row_norms, shrink_rows, trace_norm_step
 from rpsa_cvx.lcfs.solvers.anderson import Anderson
-from rpsa_cvx.monitor import Monitor, Start
+from rpsa_cvx.solving.monitor import Monitor, Start
 
 _MAX_ITERATIONS = 5000
 _PATIENCE = 300
@@ -43,7 +43,7 @@ class ADMM:
         check_count(self.memory, "memory", minimum=0)
 
     def run(self, problem: LCFSProblem, monitor: Monitor, start: Start) -> str | None:
-        """Iterate until the monitor says stop; see :class:`rpsa_cvx.monitor.Solver`."""
+        """Iterate until the monitor says stop; see :class:`rpsa_cvx.solving.monitor.Solver`."""
         design = problem.reduced
         zero = np.zeros(design.shape_of_U)
         if problem.lambda1 >= problem.lambda1_max:

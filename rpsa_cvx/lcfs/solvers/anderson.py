@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpsa_cvx.checks import Array
+from rpsa_cvx._utils.checks import Array
 
 
 class Anderson:

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, check_number
-from rpsa_cvx.lcfs.design import NEGLIGIBLE_SINGULAR_VALUE
+from rpsa_cvx._utils.checks import Array, check_number
+from rpsa_cvx.data.views import to_dense
+from rpsa_cvx.lcfs.operators.design import NEGLIGIBLE_SINGULAR_VALUE
+from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
 from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.lcfs.shrinkage import couple, row_norms
-from rpsa_cvx.monitor import Monitor, Start
-from rpsa_cvx.views import to_dense
+from rpsa_cvx.solving.monitor import Monitor, Start
 
 _MAX_ITERATIONS = 2000
 
@@ -44,7 +44,7 @@ class IRLS:
             raise ValueError(f"decay must be at most 1, got {self.decay}")
 
     def run(self, problem: LCFSProblem, monitor: Monitor, start: Start) -> str | None:
-        """Iterate until the monitor says stop; see :class:`rpsa_cvx.monitor.Solver`."""
+        """Iterate until the monitor says stop; see :class:`rpsa_cvx.solving.monitor.Solver`."""
         design, eps, mu = problem.reduced, self.smoothing, self.smoothing
         U = np.zeros(design.shape_of_U)
         if problem.lambda1 >= problem.lambda1_max:

@@ -15,7 +15,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from rpsa_cvx.checks import Array
+from rpsa_cvx._utils.checks import Array
 
 intrinsic: Any = extending.intrinsic  # it hides the first argument, which mypy cannot follow
 

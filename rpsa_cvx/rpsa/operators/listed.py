@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, IntArray
+from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx.rpsa.operators import lanes
 from rpsa_cvx.rpsa.operators.lanes import WIDTH, add_to, load, repeat, total
 from rpsa_cvx.rpsa.operators.span import Span

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.blas import single_threaded_blas
-from rpsa_cvx.checks import Array, TooLargeError
-from rpsa_cvx.linalg import EPSILON
+from rpsa_cvx._utils.blas import single_threaded_blas
+from rpsa_cvx._utils.checks import Array, TooLargeError
+from rpsa_cvx._utils.linalg import EPSILON
+from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.rpsa.operators import lanes
-from rpsa_cvx.views import Matrix, to_dense
 
 MAX_ORDER = 8_000
 _MATRICES_HELD = 20

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from rpsa_cvx.monitor import Monitor, Solver, Start
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
 from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
 from rpsa_cvx.rpsa.solvers.proximal import BEYOND_FLOAT64, Proximal
+from rpsa_cvx.solving.monitor import Monitor, Solver, Start
 
 
 @dataclass(frozen=True)

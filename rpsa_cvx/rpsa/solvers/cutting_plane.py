@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, TooLargeError, check_choice, check_number
-from rpsa_cvx.linalg import inner
-from rpsa_cvx.monitor import Monitor, Start
-from rpsa_cvx.rpsa.objective import Objective
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.cuts import Tangent, as_cuts
+from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.triplet_terms import mix
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.reduced_dual import QP, ReducedDual
-from rpsa_cvx.rpsa.terms import Tangent, as_cuts, mix
+from rpsa_cvx.solving.monitor import Monitor, Start
 
 MAX_ORDER = 2_000
 _MEMORY_FOR_CUTS = 2e9

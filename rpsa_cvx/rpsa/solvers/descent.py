@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rpsa_cvx.checks import Array
-from rpsa_cvx.linalg import inner
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.operators.threads import compiled
 
 _MEMORY = 12

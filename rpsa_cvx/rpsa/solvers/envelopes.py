@@ -20,12 +20,13 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
 
 import numpy as np
 
-from rpsa_cvx.checks import Array, IntArray
-from rpsa_cvx.linalg import inner
-from rpsa_cvx.rpsa.losses import Hinge
+from rpsa_cvx._utils.checks import Array, IntArray
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.threads import compiled
-from rpsa_cvx.rpsa.terms import Cuts, DualPoint, ListedTerm, Plane, SweptTerm, Tangent, as_cuts
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane, SweptTerm
+from rpsa_cvx.terms.losses import Hinge
 
 
 class HingeEnvelope:

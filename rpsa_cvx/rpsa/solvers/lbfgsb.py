@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from rpsa_cvx.checks import Array, TooLargeError, check_count
-from rpsa_cvx.linalg import inner, psd_factor
-from rpsa_cvx.monitor import Monitor, Start
-from rpsa_cvx.rpsa.losses import Hinge
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_count
+from rpsa_cvx._utils.linalg import inner, psd_factor
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.rpsa.terms import ListedTerm, Plane
+from rpsa_cvx.solving.monitor import Monitor, Start
+from rpsa_cvx.terms.losses import Hinge
 
 MAX_TRIPLETS = 5_000_000
 _BYTES_PER_TRIPLET = 500  # SciPy's workspace and its lists of bounds

@@ -13,8 +13,8 @@ features are scaled.
 import numpy as np
 import scipy.linalg
 
-from rpsa_cvx.checks import Array
-from rpsa_cvx.linalg import positive_eigenpairs
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import positive_eigenpairs
 
 _SMALL = 1e-3  # a column's size, relative to the largest
 _SHARE_OF_GAIN = 0.97

@@ -11,16 +11,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from rpsa_cvx.checks import Array
-from rpsa_cvx.linalg import inner
-from rpsa_cvx.monitor import Bound, Monitor, Start
-from rpsa_cvx.rpsa.losses import Hinge
-from rpsa_cvx.rpsa.objective import Objective
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.cuts import DualPoint, Tangent
+from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane, SweptTerm
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.envelopes import Envelope, HingeEnvelope, SmoothEnvelope, SweptEnvelope
 from rpsa_cvx.rpsa.solvers.preconditioner import new_columns, whitening
 from rpsa_cvx.rpsa.solvers.subproblem import Effort, Outcome, Subproblem
-from rpsa_cvx.rpsa.terms import DualPoint, ListedTerm, Plane, SweptTerm, Tangent
+from rpsa_cvx.solving.monitor import Bound, Monitor, Start
+from rpsa_cvx.terms.losses import Hinge
 
 BEYOND_FLOAT64 = "rounding in float64 is as large as the gap that was asked for"
 

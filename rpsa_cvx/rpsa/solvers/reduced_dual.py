@@ -12,9 +12,10 @@ import numpy as np
 import osqp
 from scipy import sparse
 
-from rpsa_cvx.checks import Array
-from rpsa_cvx.linalg import inner
-from rpsa_cvx.rpsa.terms import Cuts, Plane, Tangent
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.cuts import Cuts, Tangent
+from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 
 _IDLE_ROUNDS = 20
 _SMALLEST_DAMPING = 1e-12

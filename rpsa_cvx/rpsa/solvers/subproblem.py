@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rpsa_cvx.checks import Array
-from rpsa_cvx.linalg import inner
-from rpsa_cvx.rpsa.objective import Objective
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.rpsa.solvers.descent import descend
 from rpsa_cvx.rpsa.solvers.envelopes import Envelope
 from rpsa_cvx.rpsa.solvers.preconditioner import Curvature, new_columns
-from rpsa_cvx.rpsa.terms import Plane
 
 _STEPS_WHILE_GROWING = 50
 

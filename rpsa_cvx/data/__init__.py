@@ -1,0 +1,1 @@
+"""Views, labels and the supervision made from them: plain, checked data."""

@@ -1,0 +1,183 @@
+"""Every triplet that labels or graded relevance imply, without a list of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rpsa_cvx._utils.checks import IntArray, TooLargeError, check_count, check_real
+from rpsa_cvx.data.labels import Labels, encode_labels
+from rpsa_cvx.data.triplets import Triplets, check_triplet_count
+
+MAX_DISTANCES = 20_000_000_000
+EXCLUDED = -1  # the grade of an anchor in its own gallery
+
+_BLOCK_ENTRIES = 2**17  # a block's distances then stay in the processor's cache
+
+
+class AnchorBlock(NamedTuple):
+    """Some rows of one view, as anchors against all the items of a gallery view."""
+
+    anchor_view: int
+    gallery_view: int
+    rows: slice
+
+
+class AllTriplets:
+    """All triplets (anchor, relevant item, irrelevant item), never listed.
+
+    The anchor comes from one view and the two items from another, for every ordered pair of views.
+    With a single view all three come from it. An item is relevant if it shares a label with the
+    anchor. Memory is linear in the items, and a pass costs one distance per anchor and item.
+
+    Parameters
+    ----------
+    labels : list with the labels of each view
+        Classes, a 0/1 matrix or sets. The views may be unpaired and of different lengths.
+
+    Examples
+    --------
+    >>> AllTriplets([["cat", "dog"], ["cat", "cat", "dog"]]).count
+    7
+    """
+
+    labels: list[Labels] | None
+    _ranks: NDArray[np.int32]
+
+    def __init__(self, labels: Sequence[Any]) -> None:
+        if not isinstance(labels, list | tuple) or not labels or np.isscalar(labels[0]):
+            raise TypeError("labels must be a list with the labels of each view, like [y_a, y_b]")
+        self.labels = encode_labels(labels)
+        self._lengths = {v: len(view_labels) for v, view_labels in enumerate(self.labels)}
+        directions = list(permutations(self._lengths, 2)) or [(0, 0)]
+        self.anchors = [AnchorBlock(a, g, slice(0, self._lengths[a])) for a, g in directions]
+        self._check_size()
+
+    @classmethod
+    def graded(
+        cls, strengths: Any, views: tuple[int, int] = (1, 0), first_row: int = 0
+    ) -> "AllTriplets":
+        """All triplets (attribute, stronger item, weaker item), as in section 5.6.
+
+        Parameters
+        ----------
+        strengths : array of shape (n_items, n_attributes)
+            Only the order within each column matters, and equal strengths give no triplet. A pass
+            sweeps once per distinct strength, so round continuous ones to a few grades.
+        views : two integers
+            The view that holds the attributes' codes, and the view of the items.
+        first_row : int
+            The code of attribute ``a`` is row ``first_row + a`` of its view.
+        """
+        strengths = check_real(strengths, "strengths")
+        if strengths.ndim != 2 or strengths.size == 0:
+            raise ValueError(
+                f"strengths must have shape (items, attributes), got {strengths.shape}"
+            )
+        anchor_view, gallery_view = (check_count(view, "views", minimum=0) for view in views)
+        if anchor_view == gallery_view:
+            raise ValueError(f"views must name two different views, got {views}")
+        first_row = check_count(first_row, "first_row", minimum=0)
+        self = cls.__new__(cls)
+        self.labels = None
+        self._lengths = {gallery_view: len(strengths)}
+        rows = slice(first_row, first_row + strengths.shape[1])
+        self.anchors = [AnchorBlock(anchor_view, gallery_view, rows)]
+        self._check_size()
+        ranks = [np.unique(column, return_inverse=True)[1] for column in strengths.T]
+        self._ranks = np.array(ranks, dtype=np.int32)
+        return self
+
+    @property
+    def n_distances(self) -> int:
+        """The anchor-to-item distances in one pass."""
+        return sum((rows.stop - rows.start) * self._lengths[g] for _, g, rows in self.anchors)
+
+    @cached_property
+    def count(self) -> int:
+        """The number of triplets."""
+        total = 0
+        for block in self.blocks():
+            for grades in self.grades(block):
+                sizes = np.bincount(grades - EXCLUDED)[1:]
+                total += int(sizes[1:] @ np.cumsum(sizes)[:-1])
+        return total
+
+    def blocks(self) -> Iterator[AnchorBlock]:
+        """Cover all anchors with blocks of bounded size."""
+        for anchor_view, gallery_view, rows in self.anchors:
+            step = max(16, _BLOCK_ENTRIES // self._lengths[gallery_view])
+            for start in range(rows.start, rows.stop, step):
+                stop = min(start + step, rows.stop)
+                yield AnchorBlock(anchor_view, gallery_view, slice(start, stop))
+
+    def grades(self, block: AnchorBlock) -> NDArray[np.int32]:
+        """One row per anchor: (i, j, k) is a triplet if ``grades[i, j] > grades[i, k] >= 0``."""
+        anchor_view, gallery_view, rows = block
+        if self.labels is None:
+            first_row = self.anchors[0].rows.start
+            return self._ranks[rows.start - first_row : rows.stop - first_row]
+        grades = self.labels[anchor_view][rows].relevant(self.labels[gallery_view]).astype(np.int32)
+        if anchor_view == gallery_view:
+            np.fill_diagonal(grades[:, rows], EXCLUDED)
+        return grades
+
+    def to_triplets(self) -> Triplets:
+        """List the triplets, unless there are too many."""
+        check_triplet_count(self.count)
+        parts = []
+        for block in self.blocks():
+            anchor_view, gallery_view, rows = block
+            listed: list[IntArray] = [np.empty((0, 3), dtype=np.int64)]
+            for anchor, grades in enumerate(self.grades(block), rows.start):
+                listed.extend(_triplets_of(anchor, grades))
+            parts.append(Triplets(np.vstack(listed), (anchor_view, gallery_view, gallery_view)))
+        return Triplets.join(parts)
+
+    def check_lengths(self, lengths: Sequence[int]) -> None:
+        """Refuse views that these triplets do not fit."""
+        if self.labels is not None and len(self.labels) != len(lengths):
+            raise ValueError(
+                f"AllTriplets has labels for {len(self.labels)} of {len(lengths)} views"
+            )
+        for anchor_view, gallery_view, rows in self.anchors:
+            if max(anchor_view, gallery_view) >= len(lengths):
+                raise ValueError(
+                    f"AllTriplets refers to view {max(anchor_view, gallery_view)}, but the views "
+                    f"are numbered 0 to {len(lengths) - 1}"
+                )
+            if self._lengths[gallery_view] != lengths[gallery_view]:
+                raise ValueError(
+                    f"view {gallery_view} has {lengths[gallery_view]} rows, but AllTriplets "
+                    f"describes {self._lengths[gallery_view]} items of it"
+                )
+            if rows.stop > lengths[anchor_view]:
+                raise ValueError(
+                    f"view {anchor_view} has {lengths[anchor_view]} rows, but AllTriplets takes "
+                    f"its rows {rows.start} to {rows.stop - 1} as anchors"
+                )
+
+    @property
+    def touched_views(self) -> set[int]:
+        """The views that anchors or items come from."""
+        return {view for block in self.anchors for view in block[:2]}
+
+    def _check_size(self) -> None:
+        if self.n_distances > MAX_DISTANCES:
+            raise TooLargeError(
+                f"each pass over these triplets would compute {self.n_distances:,} distances (the "
+                f"limit is {MAX_DISTANCES:,}); use a sample from random_triplets"
+            )
+
+    def __repr__(self) -> str:
+        return f"AllTriplets({self.count:,} triplets)"
+
+
+def _triplets_of(anchor: int, grades: IntArray) -> Iterator[IntArray]:
+    for grade in np.unique(grades[grades > 0]):
+        nearer = np.flatnonzero(grades == grade)
+        farther = np.flatnonzero((grades < grade) & (grades != EXCLUDED))
+        yield np.stack(np.meshgrid(anchor, nearer, farther, indexing="ij"), axis=-1).reshape(-1, 3)

@@ -1,0 +1,138 @@
+"""Labels, and the one rule of relevance that samplers, problems and metrics share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from rpsa_cvx._utils.checks import IntArray, check_real, first_place
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The labels of some items, encoded by :func:`encode_labels`.
+
+    Attributes
+    ----------
+    codes : array of shape (n,) or (n, c)
+        Each item's position in ``classes``, or for multiple labels a 0/1 matrix. The matrix is
+        float32, so that counting shared labels is one product that cannot wrap round.
+    classes : array of shape (c,)
+    """
+
+    codes: NDArray[Any]
+    classes: NDArray[Any]
+
+    @property
+    def multiple(self) -> bool:
+        """Whether an item may have any number of labels."""
+        return self.codes.ndim == 2
+
+    def indicator(self) -> NDArray[np.float32]:
+        """The 0/1 matrix of shape (n, c)."""
+        if self.multiple:
+            return self.codes
+        return (self.codes[:, None] == np.arange(len(self.classes))).astype(np.float32)
+
+    def relevant(self, other: "Labels") -> NDArray[np.bool_]:
+        """Shape (len(self), len(other)): true where two items share at least one label."""
+        if self.multiple:
+            return self.codes @ other.codes.T > 0
+        return self.codes[:, None] == other.codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | IntArray | NDArray[np.bool_]) -> "Labels":
+        return Labels(self.codes[rows], self.classes)
+
+
+def encode_labels(given: Sequence[Any], names: Sequence[str] | None = None) -> list[Labels]:
+    """Encode the labels of several groups of items against one list of classes.
+
+    Each group is a vector or a single column of classes (numbers or text), a 0/1 matrix with two
+    or more columns, or a list of sets. ``names`` says what to call each group in an error.
+    """
+    if all(isinstance(labels, Labels) for labels in given):
+        return list(given)
+    names = names or [f"the labels of view {v}" for v in range(len(given))]
+    arrays = [_as_array(labels, name) for labels, name in zip(given, names, strict=True)]
+    kinds = [_kind(array) for array in arrays]
+    for name, kind in zip(names, kinds, strict=True):
+        if kind != kinds[0]:
+            raise ValueError(f"{names[0]} and {name} cannot be compared: {kinds[0]} and {kind}")
+    if arrays[0].ndim == 2:
+        return [Labels(array, np.arange(array.shape[1])) for array in arrays]
+    if arrays[0].dtype == object:
+        classes = np.array(sorted(set().union(*np.concatenate(arrays))))
+        tables = ([[c in labels for c in classes] for labels in array] for array in arrays)
+        return [Labels(np.array(table, dtype=np.float32), classes) for table in tables]
+    classes = np.unique(np.concatenate(arrays))
+    return [Labels(np.searchsorted(classes, array), classes) for array in arrays]
+
+
+def labels_per_view(y: Any, lengths: Sequence[int]) -> list[Labels]:
+    """Encode ``y``: one set of labels for paired views, or a list with one set per view."""
+    if y is None:
+        raise ValueError("y is required: one label per item, or a list of labels per view")
+    if is_per_view(y, lengths):
+        encoded = encode_labels(y)
+    else:
+        encoded = encode_labels([y], ["y"]) * len(lengths)
+    for v, (labels, length) in enumerate(zip(encoded, lengths, strict=True)):
+        if len(labels) != length:
+            raise ValueError(f"view {v} has {length} rows, but it has {len(labels)} labels in y")
+    return encoded
+
+
+def is_per_view(y: Any, lengths: Sequence[int]) -> bool:
+    """Whether ``y`` is a list with the labels of each view, for views of these lengths."""
+    return (
+        isinstance(y, list | tuple)
+        and len(y) == len(lengths)
+        and all(isinstance(part, list | tuple | Labels) or np.ndim(part) > 0 for part in y)
+    )
+
+
+def _as_array(labels: Any, name: str) -> NDArray[Any]:
+    """Return a vector of numbers, of text or of sets, or a float32 0/1 matrix."""
+    try:
+        array = labels.toarray() if sparse.issparse(labels) else np.asarray(labels)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} has rows of different lengths; give label sets as sets"
+        ) from error
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must have one entry or row per item, got shape {array.shape}")
+    if array.ndim == 2:
+        other = ~np.isin(check_real(array, name), (0, 1))
+        if other.any():
+            raise ValueError(
+                f"{name} is a matrix, so it must hold only 0 and 1, "
+                f"got {array[other][0]}{first_place(other)}"
+            )
+        return array.astype(np.float32)
+    if array.dtype.kind in "biuf":
+        check_real(array, name)
+        return array
+    cells = np.asarray(labels, dtype=object).ravel()
+    if all(isinstance(cell, set | frozenset) for cell in cells):
+        return cells
+    text = np.array([isinstance(cell, str | bytes) for cell in cells])
+    if not text.any():
+        check_real(cells, name)
+        return np.array(cells.tolist())
+    if not text.all():
+        raise ValueError(f"{name} mixes text with {cells[~text][0]!r}{first_place(~text)}")
+    return cells.astype(str)
+
+
+def _kind(array: NDArray[Any]) -> str:
+    if array.ndim == 2:
+        return f"a 0/1 matrix of {array.shape[1]} columns"
+    return {"O": "sets", "U": "text"}.get(array.dtype.kind, "numbers")

@@ -1,0 +1,36 @@
+"""Loading saved models: the list of everything that a file may ask for."""
+
+import os
+
+from rpsa_cvx import baselines
+from rpsa_cvx.estimator import CommonSpaceEstimator
+from rpsa_cvx.estimator.archive import read_model
+from rpsa_cvx.estimator.kernels import KernelMap
+from rpsa_cvx.estimator.preprocessing import FeatureMap, Scaling
+from rpsa_cvx.lcfs.estimator import LCFS
+from rpsa_cvx.lcfs.solvers.admm import ADMM
+from rpsa_cvx.lcfs.solvers.irls import IRLS
+from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
+from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
+from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
+from rpsa_cvx.rpsa.solvers.proximal import Proximal
+from rpsa_cvx.solving.solution import Iteration, Solution
+
+_ESTIMATORS = [RPSA, SupervisedRPSA, LCFS, *(getattr(baselines, n) for n in baselines.__all__)]
+_SOLVERS = [LBFGSB, CuttingPlane, Proximal, IRLS, ADMM]
+_PARTS = [FeatureMap, Scaling, KernelMap, Solution, Iteration]
+
+
+def load_model(path: str | os.PathLike[str]) -> CommonSpaceEstimator:
+    """Read a model that ``save`` wrote. It embeds exactly as before, and loading runs no code.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, is something else, or has a newer format.
+    """
+    model = read_model(path, {cls.__name__: cls for cls in _ESTIMATORS + _SOLVERS + _PARTS})
+    needed = ("projections_", "feature_maps_", "view_names_", "feature_names_")
+    if not isinstance(model, CommonSpaceEstimator) or not all(hasattr(model, n) for n in needed):
+        raise ValueError(f"{path} is damaged: it holds no fitted estimator")
+    return model

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from rpsa_cvx.estimator import preprocessing
+from rpsa_cvx.estimator.preprocessing import FeatureMap, total_variance
+
+X = np.random.default_rng(0).normal(5, [1, 10, 1000, 2], size=(30, 4))
+
+
+def learn(X, how):
+    return FeatureMap.learn(X, "view 0", how, None, 1.0, 10, 0)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_standardizing_gives_each_column_variance_one_over_d(unit):
+    features = learn(X * unit, "standardize")[1]
+    np.testing.assert_allclose(features, (X - X.mean(0)) / X.std(0) / 2, atol=1e-12)
+
+
+def test_centring_and_doing_nothing():
+    np.testing.assert_allclose(learn(X, "center")[1], X - X.mean(0), atol=1e-10)
+    assert learn(X, None)[1] is X
+
+
+@pytest.mark.parametrize("how", ["standardize", "center"])
+def test_constant_columns_stay_zero_also_for_new_rows(how):
+    rounded_ones = (abs(X) / abs(X).sum(1, keepdims=True)).sum(1)
+    assert np.ptp(rounded_ones) > 0
+    wide = np.column_stack([np.zeros(30), np.full(30, 0.1), rounded_ones, 1e9 + X[:, 0]])
+    feature_map, features = learn(wide, how)
+    assert features.any(axis=0).tolist() == [False, False, False, True]
+    assert not feature_map.embed(wide + 7, np.eye(4), "")[:, :3].any()
+
+
+@pytest.mark.parametrize("how", ["standardize", "center", None])
+def test_new_sparse_rows_get_the_training_statistics_in_blocks(how, monkeypatch):
+    monkeypatch.setattr(preprocessing, "_BLOCK_ENTRIES", 12)
+    expected = learn(X, how)[1][:10]
+    feature_map = learn(sparse.csr_array(X), how)[0]
+    np.testing.assert_allclose(feature_map.embed(sparse.csr_array(X[:10]), np.eye(4), ""), expected)
+
+
+def test_total_variance_of_sparse_rows():
+    assert total_variance(sparse.csr_array(X)) == pytest.approx(np.trace(np.cov(X.T, ddof=0)))
