@@ -10,6 +10,8 @@ from . import testing as testing
 from . import variants as variants
 from ._utils.checks import TooLargeError as TooLargeError
 from .data.all_triplets import AllTriplets as AllTriplets
+from .data.comparisons import DistanceBounds as DistanceBounds
+from .data.comparisons import Quadruplets as Quadruplets
 from .data.items import Items as Items
 from .data.supervision import attribute_triplets as attribute_triplets
 from .data.supervision import neighbor_pairs as neighbor_pairs

@@ -37,7 +37,7 @@ def check_pair_count(count: int) -> None:
         )
 
 
-class _ItemTuples:
+class ItemTuples:
     """Rows of items, each item being a row number and the view that it counts in."""
 
     _width: ClassVar[int]
@@ -70,19 +70,21 @@ class _ItemTuples:
                 raise TypeError(f"cannot join {cls.__name__} with {type(part).__name__}")
         if not parts:
             return cls([], (0,) * cls._width, None)
-        fields = ("rows", "views", "weights")
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
+        fields = [part._per_row() for part in parts]
+        if any(own.keys() != fields[0].keys() for own in fields):
+            raise ValueError("cannot join upper bounds with lower ones; put them in a list")
+        return cls(**{name: np.concatenate([own[name] for own in fields]) for name in fields[0]})
 
     @classmethod
     def coerce(cls, given: Any, lengths: Sequence[int]) -> Self:
         """Accept an instance, a list of them, ``None``, or items numbered through the views."""
         if isinstance(given, cls):
             return given
-        if isinstance(given, _ItemTuples):
+        if isinstance(given, ItemTuples):
             raise TypeError(f"{cls._noun}s must be {cls.__name__}, got {type(given).__name__}")
         if given is None:
             return cls.join([])
-        if isinstance(given, list | tuple) and given and isinstance(given[0], _ItemTuples):
+        if isinstance(given, list | tuple) and given and isinstance(given[0], ItemTuples):
             return cls.join(given)
         items = _check_indices(given, f"{cls._noun}s", cls._width)
         starts = np.cumsum([0, *lengths], dtype=np.int32)
@@ -116,19 +118,36 @@ class _ItemTuples:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __add__(self, other: Self) -> Self:
-        return self.join([self, other])
+    def __add__(self, other: Any) -> Any:
+        """Join two sets of one kind. Different kinds make a list, which a problem takes too."""
+        if type(other) is type(self) and other._per_row().keys() == self._per_row().keys():
+            return self.join([self, other])
+        return _mixed(self, other)
+
+    def __radd__(self, other: Any) -> list[Any]:
+        return _mixed(other, self)
 
     def __getitem__(self, which: Any) -> Self:
         if isinstance(which, int | np.integer):
             which = [which]
-        return type(self)(self.rows[which], self.views[which], self.weights[which])
+        return type(self)(**{name: values[which] for name, values in self._per_row().items()})
+
+    def renumbered(self, new_rows: IntArray, lengths: Sequence[int]) -> Self:
+        """Give item n the row ``new_rows[n]``, and drop the rows with an item that gets -1."""
+        rows = new_rows[self.indices(lengths)]
+        whole = (rows >= 0).all(axis=1)
+        fields = self._per_row() | {"rows": rows}
+        return type(self)(**{name: values[whole] for name, values in fields.items()})
+
+    def _per_row(self) -> dict[str, Any]:
+        """The constructor's arguments, each with one entry per row."""
+        return {"rows": self.rows, "views": self.views, "weights": self.weights}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self):,} {self._noun}s)"
 
 
-class Triplets(_ItemTuples):
+class Triplets(ItemTuples):
     """Statements "item i is nearer to item j than to item k" (Eq. 3).
 
     Parameters
@@ -155,7 +174,7 @@ class Triplets(_ItemTuples):
         super().__init__(rows, views, weights)
 
 
-class Pairs(_ItemTuples):
+class Pairs(ItemTuples):
     """Items that should be close: the set P of Eq. 8.
 
     Parameters
@@ -176,6 +195,13 @@ class Pairs(_ItemTuples):
 
     def __init__(self, rows: Any, views: Any = (0, 1), weights: Any = None) -> None:
         super().__init__(rows, views, weights)
+
+
+def _mixed(left: Any, right: Any) -> list[Any]:
+    parts = [part for side in (left, right) for part in (side if type(side) is list else [side])]
+    if any(isinstance(part, Pairs) or not hasattr(part, "touched_views") for part in parts):
+        raise TypeError(f"cannot join {type(left).__name__} with {type(right).__name__}")
+    return parts
 
 
 def _check_indices(values: Any, name: str, width: int) -> IntArray:
