@@ -1,32 +1,38 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+# One process for each core, and each file in one process, so that its fixtures are built once.
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test lint docs notebooks
+.PHONY: demo test quick lint docs notebooks
 
-demo: .venv/core
+demo: $(VENV)/core
 	$(BIN)/rpsa-cvx demo
 
-test: .venv/extra-test .venv/extra-notebooks
-	$(BIN)/pytest
+test: $(VENV)/extra-test $(VENV)/extra-notebooks
+	$(PYTEST)
 
-lint: .venv/extra-dev
+quick: $(VENV)/extra-test
+	$(PYTEST) -m "not slow"
+
+lint: $(VENV)/extra-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/extra-docs
+docs: $(VENV)/extra-docs
 	$(BIN)/sphinx-build --fail-on-warning --keep-going docs docs/_build/html
 
-notebooks: .venv/extra-notebooks
+notebooks: $(VENV)/extra-notebooks
 	$(BIN)/python notebooks/warm_up.py
 	$(BIN)/jupyter lab notebooks
 
-.venv/core: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/extra-%: .venv/core
+$(VENV)/extra-%: $(VENV)/core
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -6,6 +6,21 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# The quick tests, `pytest -m "not slow"`, leave out the lessons, whatever needs the papers' data,
+# tests that are marked slow, and those whose names start like this.
+SLOW = (
+    "tests/experiments/test_protocols.py",
+    "tests/cli/test_reproduce.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        needs_data = "real_data" in getattr(item, "fixturenames", ())
+        if needs_data or item.get_closest_marker("notebooks") or item.nodeid.startswith(SLOW):
+            item.add_marker("slow")
+
 
 @pytest.fixture(scope="session")
 def real_data():

@@ -5,7 +5,6 @@ The requests run in one child process: this file, as a script.
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import zipfile
@@ -127,6 +126,8 @@ def outcome(request):
 
 
 def run_under_the_cap():
+    import resource  # which Windows lacks
+
     for solver in ("auto", "cvxpy", "cvxpy-one-slack"):  # libraries take their address space first
         rc.solve(rpsa(column(3)), solver)
     rc.LCFS().fit([column(4)], classes(4))

@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the old one whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     if target.exists() and not target.is_file():
         raise FileExistsError(f"cannot save to {path}: it is a folder or a device, not a file")
     try:
-        with TemporaryDirectory(dir=target.parent) as folder:
+        with _hidden_folder(target) as folder:
             Path(folder, target.name).touch()
     except OSError as error:
         raise type(error)(f"cannot save to {path}: {error.strerror}") from error
@@ -25,12 +26,22 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Open a draft, which takes the place of ``path`` only once it is written in full."""
+    """Open a draft, which takes the place of ``path`` only once it is written in full.
+
+    An existing file keeps its permissions.
+    """
     target = check_writable(path)
-    with TemporaryDirectory(dir=target.parent) as folder:
+    with _hidden_folder(target) as folder:
         draft = Path(folder, target.name)
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _hidden_folder(target: Path) -> TemporaryDirectory[str]:
+    """A private folder beside the target. A killed process leaves it behind, so it is hidden."""
+    return TemporaryDirectory(prefix=".rpsa-cvx-", dir=target.parent)

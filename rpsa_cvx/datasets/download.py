@@ -10,6 +10,7 @@ from urllib.parse import quote
 import pooch
 
 HOST = "https://raw.githubusercontent.com"
+RETRIES = 3  # after pauses of 1, 2 and 3 seconds
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,9 @@ class Source:
 
     def _download(self, name: str, folder: Path) -> None:
         url = self._url(name)
-        try:  # the caller checks the checksum, which may span several files
-            pooch.Pooch(folder, "", registry={name: None}, urls={name: url}).fetch(name)
+        unchecked = {name: None}  # the caller checks the checksum, which may span several files
+        try:
+            pooch.Pooch(folder, "", unchecked, {name: url}, retry_if_failed=RETRIES).fetch(name)
         except OSError as error:
             raise OSError(
                 f"could not download {url} ({type(error).__name__}); get it by other means and "

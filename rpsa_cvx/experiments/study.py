@@ -1,7 +1,6 @@
 """The skeleton of every protocol: choose settings within the training rows, refit, and test."""
 
 import hashlib
-import os
 import platform
 import warnings
 from collections import Counter
@@ -9,16 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from itertools import product
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.model_selection import StratifiedKFold
-from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from rpsa_cvx import baselines
 from rpsa_cvx._utils.checks import IntArray, check_count
+from rpsa_cvx._utils.cores import one_thread
 from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.result import Result
@@ -240,8 +238,7 @@ def _attempt(
 ) -> tuple[list[Scores], dict[str, Any]]:
     rows = (split.train, split.test) if trial.fold is None else split.folds[trial.fold]
     # Threads reorder sums, so the numbers would depend on n_jobs and on the number of cores.
-    one_thread = patch.dict(os.environ, OMP_NUM_THREADS="1")  # which the triplet loops obey
-    with one_thread, threadpool_limits(1), warnings.catch_warnings():
+    with one_thread(), warnings.catch_warnings():
         if trial.fold is not None:  # a candidate that collapses simply loses
             warnings.filterwarnings("ignore", "the learnt map collapsed")
         scores, solution = evaluate(data, trial, *rows)

@@ -3,6 +3,7 @@ import threading
 from dataclasses import FrozenInstanceError
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -29,6 +30,7 @@ def remote(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(download.pooch, "os_cache", lambda name: tmp_path / "cache")
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("RPSA_CVX_DATA", raising=False)
         yield folder
@@ -40,6 +42,18 @@ def test_files_are_downloaded_once(remote):
     for name in FILES:
         (remote / name).unlink()
     assert SOURCE.fetch_all(list(FILES), SHA256) == list(FILES.values())
+
+
+def test_a_request_that_fails_once_is_repeated(remote, monkeypatch):
+    serve, asked = SimpleHTTPRequestHandler.do_GET, []
+
+    def fail_at_first(handler):
+        asked.append(handler.path)
+        return serve(handler) if asked.count(handler.path) > 1 else handler.send_error(503)
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", fail_at_first)
+    assert SOURCE.fetch_all(list(FILES), SHA256) == list(FILES.values())
+    assert len(asked) == 4
 
 
 def test_a_wrong_download_is_refused_and_not_kept(remote, tmp_path):
