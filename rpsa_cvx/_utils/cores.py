@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+from rpsa_cvx._utils.blas import single_threaded_blas
 
 _held_to_one = ContextVar("held_to_one", default=False)
 
@@ -24,7 +26,10 @@ def one_thread() -> Iterator[None]:
     """Hold the triplet loops and BLAS to one thread, so that sums are taken in one order."""
     token = _held_to_one.set(True)
     try:
-        with threadpool_limits(1):
+        with (
+            single_threaded_blas(),
+            ThreadpoolController().select(user_api="openmp").limit(limits=1),
+        ):
             yield
     finally:
         _held_to_one.reset(token)

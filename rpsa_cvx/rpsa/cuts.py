@@ -11,11 +11,13 @@ from rpsa_cvx._utils.checks import Array
 class Tangent(NamedTuple):
     """The multipliers that are the loss's slopes at ``A = W W'``: for the hinge, Eq. 17.
 
-    A positive ``width`` takes the slopes of a hinge whose corner is rounded over that width.
+    A positive ``width`` takes the slopes of a hinge whose corner is rounded over that width. Where
+    comparisons are listed beside all triplets, ``listed`` may give their multipliers outright.
     """
 
     factor: Array
     width: float = 0.0
+    listed: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,7 @@ def test_smoothed_gradient_against_finite_differences(name):
 
 @pytest.mark.parametrize("solver", ["proximal", "cutting-plane"])
 def test_solving_by_sweeps_alone_equals_solving_the_list(name, solver, monkeypatch):
-    monkeypatch.setattr(proximal, "_SMALL_SET", 0)
+    monkeypatch.setattr(proximal.solver, "_SMALL_SET", 0)
     problem, listing = make(name)
     expected, solution = solve(listing, "lbfgsb", 1e-6), solve(problem, solver, 1e-5)
     assert expected.primal < 0.99 * listing.objective_at_zero

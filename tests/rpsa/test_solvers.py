@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from rpsa_cvx import CuttingPlane, RPSAProblem, SmoothLoss, oracle, solve, solve_path, testing
 from rpsa_cvx.data.supervision import random_triplets
 from rpsa_cvx.rpsa.cuts import Tangent
-from rpsa_cvx.rpsa.solvers.reduced_dual import ReducedDual
+from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
 from tests.rpsa import reference
 
 GRID = testing.rpsa_grid()
@@ -144,9 +144,7 @@ def test_the_newton_model_is_the_reduced_duals_hessian(problem):
         reduced._move_to(weights + multiple * step)
         values.append(reduced.value)
     second_difference = 2 * values[2] - values[0] - values[1]
-    assert step @ reduced._hessian(reduced.matrices) @ step == pytest.approx(
-        second_difference, 1e-4
-    )
+    assert step @ reduced.hessian() @ step == pytest.approx(second_difference, 1e-4)
 
 
 def test_auto_picks_by_shape_and_records_a_handover(problem):

@@ -3,6 +3,9 @@
 With ``A = W W'`` and ``Z = X W``, the margin ``<C_t, A>`` (Eq. 7) is a difference of two squared
 distances between rows of Z. ``sum_t u_t C_t`` is ``X' L X``, where L is the Laplacian of the graph
 with weight ``u_t`` on the edge (i, k) and ``-u_t`` on the edge (i, j).
+
+A row of three items (i, j, k) has the edges (i, j) and (i, k). A row of four, a quadruplet
+(a, b, c, d), has the edges (a, b) and (c, d).
 """
 
 from collections.abc import Sequence
@@ -18,7 +21,7 @@ from rpsa_cvx.rpsa.operators.threads import compiled, in_parallel, share
 
 
 def margins(Z: Array, triplets: IntArray) -> Array:
-    """``|z_i - z_k|^2 - |z_i - z_j|^2`` for each row (i, j, k); Z comes from ``Span.embed``."""
+    """Each row's second squared distance less its first; Z comes from ``Span.embed``."""
     result = np.empty(len(triplets))
 
     def task(part: int, n_parts: int) -> None:
@@ -35,7 +38,7 @@ def adjoint(span: Span, triplets: IntArray, u: Array) -> Array:
 
 
 def scatter(span: Span, tuples: IntArray, weights: Array, signs: Sequence[float]) -> Array:
-    """``sum_t weights_t sum_e signs_e C(tuples[t, 0], tuples[t, e + 1])``, with C as in Eq. 6."""
+    """``sum_t weights_t sum_e signs_e C(edge e of row t)``, with C as in Eq. 6."""
     used = weights != 0
     if 4 * np.count_nonzero(used) < len(used):  # then copying them beats skipping the rest
         tuples, weights = tuples.compress(used, axis=0), weights[used]
@@ -102,11 +105,25 @@ def _view_of_items(span: Span) -> IntArray:
 
 @compiled
 def _margins(Z: Array, triplets: IntArray, result: Array) -> None:
+    if triplets.shape[1] == 4:
+        _quadruplet_margins(Z, triplets, result)
+        return
     for t in range(len(triplets)):
         i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
         terms = repeat(0.0)
         for c in range(0, Z.shape[1], WIDTH):
             near, far = load(Z, i, c) - load(Z, j, c), load(Z, i, c) - load(Z, k, c)
+            terms = terms + (far - near) * (far + near)
+        result[t] = total(terms)
+
+
+@compiled
+def _quadruplet_margins(Z: Array, rows: IntArray, result: Array) -> None:
+    for t in range(len(rows)):
+        terms = repeat(0.0)
+        for c in range(0, Z.shape[1], WIDTH):
+            near = load(Z, rows[t, 0], c) - load(Z, rows[t, 1], c)
+            far = load(Z, rows[t, 2], c) - load(Z, rows[t, 3], c)
             terms = terms + (far - near) * (far + near)
         result[t] = total(terms)
 
@@ -133,6 +150,16 @@ def _envelope(
                 value += costs[t] * v * (x - v / 2)
                 i, j, k = triplets[t, 0], triplets[t, 1], triplets[t, 2]
                 pull = repeat(2 * costs[t] * v)
+                if triplets.shape[1] == 4:
+                    last = triplets[t, 3]
+                    for c in range(0, Z.shape[1], WIDTH):
+                        z_a, z_b = load(Z, i, c), load(Z, j, c)
+                        z_c, z_d = load(Z, k, c), load(Z, last, c)
+                        add_to(G, i, c, pull * (z_a - z_b))
+                        add_to(G, j, c, pull * (z_b - z_a))
+                        add_to(G, k, c, pull * (z_d - z_c))
+                        add_to(G, last, c, pull * (z_c - z_d))
+                    continue
                 for c in range(0, Z.shape[1], WIDTH):
                     z_i, z_j, z_k = load(Z, i, c), load(Z, j, c), load(Z, k, c)
                     add_to(G, i, c, pull * (z_k - z_j))
@@ -161,13 +188,15 @@ def _degrees(
 ) -> tuple[Array, Array]:
     degrees = np.zeros(len(view_of))
     linked = np.zeros((view_of[-1] + 1, view_of[-1] + 1))
+    apart = tuples.shape[1] // 4  # 1 where the second edge has a first item of its own
     for t in range(len(tuples)):
         if weights[t] != 0:
             for e in range(len(signs)):
-                i, j = tuples[t, 0], tuples[t, e + 1]
-                degrees[i] += signs[e] * weights[t]
-                degrees[j] += signs[e] * weights[t]
-                linked[view_of[i], view_of[j]] = 1
+                i, j = tuples[t, 2 * e * apart], tuples[t, 1 + e + e * apart]
+                if i != j:  # a bound on one distance has an item beside itself for the other
+                    degrees[i] += signs[e] * weights[t]
+                    degrees[j] += signs[e] * weights[t]
+                    linked[view_of[i], view_of[j]] = 1
     return degrees, linked
 
 
@@ -182,10 +211,13 @@ def _sum_neighbors(
     first_x: int,
     either_way: bool,
 ) -> None:
+    apart = tuples.shape[1] // 4
     for t in range(len(tuples)):
         if weights[t] != 0:
             for e in range(len(signs)):
-                i, j = tuples[t, 0], tuples[t, e + 1]
+                i, j = tuples[t, 2 * e * apart], tuples[t, 1 + e + e * apart]
+                if i == j:
+                    continue
                 if either_way and 0 <= i - first_x < len(X):
                     i, j = j, i
                 i, j = i - first_sum, j - first_x

@@ -83,7 +83,7 @@ class Objective:
         """The error to expect in an eigenvalue of ``sum_t u_t C_t - B``."""
         # The features' offsets cancel in both sums. The items' own errors average out, but the
         # rounding of the totals does not. Both constants cover the worst seen on random problems.
-        weight = abs(plane.offset) + self.pair_costs.sum()
+        weight = max(abs(plane.offset), plane.mass) + self.pair_costs.sum()
         cancelled = weight * self.span.squared_offset * max(4 / np.sqrt(self.span.n_items), 0.25)
         sizes = np.linalg.norm(plane.matrix) + np.linalg.norm(self.linear)
         return EPSILON * float(sizes + cancelled)

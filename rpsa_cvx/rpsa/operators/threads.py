@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from rpsa_cvx._utils.cores import allowed_threads
+
 T = TypeVar("T")
 
 _MAX_THREADS = 8  # each holds its own copy of the gradient
@@ -44,10 +46,7 @@ def share(count: int, part: int, n_parts: int) -> slice:
 
 
 def _n_threads() -> int:
-    # joblib and Dask set OMP_NUM_THREADS in their workers to prevent oversubscription.
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    limit = int(allowed) if allowed.isdigit() else _MAX_THREADS
-    return min(limit, _MAX_THREADS, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return allowed_threads(min(_MAX_THREADS, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
 
 
 @cache

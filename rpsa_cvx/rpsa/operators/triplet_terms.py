@@ -1,6 +1,6 @@
-"""The triplet term of the objective, for a list of triplets or for all of them.
+"""The triplet term of the objective: for a list of comparisons, for all triplets, or for both.
 
-Both kinds answer the same questions in working coordinates, so the bounds and the cutting plane
+All kinds answer the same questions in working coordinates, so the bounds and the cutting plane
 do not need to know which they have.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import EPSILON, inner
 from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.comparisons import Comparisons
 from rpsa_cvx.data.supervision import random_triplets
 from rpsa_cvx.data.triplets import Triplets
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
@@ -29,6 +30,7 @@ class Plane(NamedTuple):
 
     offset: float
     matrix: Array
+    mass: float = 0.0  # the multipliers' total size, on which the matrix's rounding depends
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,16 @@ class ListedTerm:
     loss: Hinge | SmoothLoss
 
     is_costly = False
+
+    @property
+    def count(self) -> int:
+        """The number of comparisons."""
+        return len(self.costs)
+
+    @cached_property
+    def at_zero(self) -> float:
+        """The term at ``A = 0``."""
+        return self.line(None, np.zeros((self.span.order, 1)))(1.0)[0]
 
     def sample(self, size: int) -> "ListedTerm":
         """About ``size`` of the triplets, weighted to stand for them all."""
@@ -90,6 +102,11 @@ class ListedTerm:
 
     def dual_point(self, point: DualPoint | Tangent) -> Array:
         """One multiplier per triplet."""
+        if isinstance(point, Tangent) and point.listed is not None:
+            u = self.dual_point(point._replace(listed=None))
+            given = point.listed[: len(u)]
+            u[: len(given)] = given
+            return self.clip(u)
         if isinstance(point, Tangent):
             m = self.margins(point.factor) - self.targets + 1
             if point.width > 0 and self.loss == HINGE:
@@ -100,7 +117,8 @@ class ListedTerm:
         if isinstance(point, Cuts):
             u = np.zeros(len(self.costs))
             for weight, source in zip(point.weights, point.sources, strict=True):
-                u += weight * self.dual_point(source)
+                # A mixed term's own list is the first part of its whole listing.
+                u += weight * self.dual_point(source)[: len(u)]
             return self.clip(u)  # the weights' sum may round above 1
         return point
 
@@ -123,7 +141,8 @@ class ListedTerm:
     def plane(self, point: DualPoint | Tangent) -> Plane:
         """The lower bound that a dual point gives."""
         u = self.dual_point(point)
-        return Plane(self.offset(u), listed.adjoint(self.span, self.triplets, u))
+        matrix = listed.adjoint(self.span, self.triplets, u)
+        return Plane(self.offset(u), matrix, float(np.abs(u).sum()))
 
     def offset(self, u: Array) -> float:
         """The sum of the gains."""
@@ -142,6 +161,16 @@ class SweptTerm:
     cost: float
     target: float
     loss: Hinge
+
+    @property
+    def count(self) -> int:
+        """The number of comparisons."""
+        return self.triplets.count
+
+    @property
+    def at_zero(self) -> float:
+        """The term at ``A = 0``."""
+        return self.cost * self.triplets.count * float(self.loss.value(np.array(1 - self.target)))
 
     @property
     def is_costly(self) -> bool:
@@ -211,20 +240,77 @@ class SweptTerm:
         """The lower bound that a dual point gives."""
         cuts = as_cuts(point)
         feasible = (cuts.weights >= 0).all() and cuts.weights.sum() <= 1 + 1e-14
-        offset, matrix = 0.0, np.zeros((self.span.order, self.span.order))
+        offset, mass, matrix = 0.0, 0.0, np.zeros((self.span.order, self.span.order))
         for weight, source in zip(cuts.weights, cuts.sources, strict=True):
             if isinstance(source, Tangent):
                 plane = self._tangent_plane(source)
             else:
                 plane = self.as_list.plane(self.as_list.clip(source))
             offset, matrix = offset + weight * plane.offset, matrix + weight * plane.matrix
-        return Plane(offset if feasible else -np.inf, matrix)
+            mass += weight * plane.mass
+        return Plane(offset if feasible else -np.inf, matrix, mass)
 
     def _tangent_plane(self, tangent: Tangent) -> Plane:
         Z = self.span.embed(tangent.factor)
         sums, adjoint = swept.adjoint(self.span, self.triplets, Z, self.ramp(tangent.width))
         gain = self.target * sums.pull - (sums.squared_pull / 4 if self.loss.squared else 0)
-        return Plane(self.cost * gain, self.cost * adjoint)
+        return Plane(self.cost * gain, self.cost * adjoint, self.cost * sums.pull)
+
+
+@dataclass(frozen=True, eq=False)
+class MixedTerm(SweptTerm):
+    """All triplets, and a list of other comparisons beside them. In a listing those come first."""
+
+    others: ListedTerm
+
+    @property
+    def count(self) -> int:
+        return super().count + self.others.count
+
+    @property
+    def at_zero(self) -> float:
+        return super().at_zero + self.others.at_zero
+
+    def value(self, factor: Array, minus: Array | None = None) -> float:
+        return super().value(factor, minus) + self.others.value(factor, minus)
+
+    def line(self, start: Array | None, end: Array) -> Line:
+        first, second = super().line(start, end), self.others.line(start, end)
+
+        def at(t: float) -> tuple[float, float]:
+            (value, slope), (other_value, other_slope) = first(t), second(t)
+            return value + other_value, slope + other_slope
+
+        return at
+
+    def _listing(self, triplets: Triplets) -> ListedTerm:
+        own, others = super()._listing(triplets), self.others
+        rows = own.triplets
+        if others.triplets.shape[1] == 4:
+            rows = rows.take([0, 1, 0, 2], axis=1)
+        costs, targets = np.r_[others.costs, own.costs], np.r_[others.targets, own.targets]
+        return ListedTerm(self.span, np.vstack([others.triplets, rows]), costs, targets, self.loss)
+
+    def _tangent_plane(self, tangent: Tangent) -> Plane:
+        own, others = super()._tangent_plane(tangent), self.others.plane(tangent)
+        return Plane(own.offset + others.offset, own.matrix + others.matrix, own.mass + others.mass)
+
+
+def triplet_term(
+    span: Span,
+    comparisons: Comparisons,
+    gamma1: float,
+    loss: Hinge | SmoothLoss,
+    weights: Array | None = None,
+) -> ListedTerm | SweptTerm:
+    """The term of any supervision. ``weights`` replace those of the listed comparisons."""
+    costs = gamma1 * (comparisons.weights if weights is None else weights)
+    others = ListedTerm(span, comparisons.items, costs, np.array(comparisons.targets), loss)
+    if comparisons.unlisted is None:
+        return others
+    assert isinstance(loss, Hinge)
+    sweep = span, comparisons.unlisted, gamma1, comparisons.margin, loss
+    return MixedTerm(*sweep, others) if others.count else SweptTerm(*sweep)
 
 
 def _past_the_corner(width: float) -> float:

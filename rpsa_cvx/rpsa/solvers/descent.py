@@ -12,7 +12,14 @@ from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.operators.threads import compiled
 
-_MEMORY = 12
+ROUNDING = 1e-12  # a relative rise in the value that is put down to rounding
+
+_MEMORY = 12  # past steps; more save few evaluations, and each costs four passes over the variables
+_FLATTER = 0.9  # the share of the slope that a step may leave: the usual Wolfe constant
+_MOST_TRIALS = 25
+_EXTRAPOLATION = 4
+# The next trial's place within the bracket: by the secant, kept off both ends, or else by default.
+_NEAREST, _FARTHEST, _DEFAULT_PLACE = 0.1, 0.7, 0.3
 
 
 def descend(
@@ -47,22 +54,22 @@ def _line_search(
         return None
     t, (low, low_slope), (high, high_slope) = 1.0, (0.0, slope), (np.inf, 0.0)
     best = None
-    for _ in range(25):
+    for _ in range(_MOST_TRIALS):
         point = x + t * direction
         new_value, gradient = function(point)
         new_slope = inner(gradient, direction)
-        if new_value <= value + 1e-12 * abs(value) and new_slope <= -0.9 * slope:
+        if new_value <= value + ROUNDING * abs(value) and new_slope <= -_FLATTER * slope:
             best = point, new_value, gradient
-            if new_slope >= 0.9 * slope:
+            if new_slope >= _FLATTER * slope:
                 break
             low, low_slope = t, new_slope
         else:
             high, high_slope = t, new_slope
         if high == np.inf:
-            t *= 4
+            t *= _EXTRAPOLATION
         else:
-            secant = low_slope / (low_slope - high_slope) if high_slope > 0 else 0.3
-            t = low + (high - low) * min(max(secant, 0.1), 0.7)
+            secant = low_slope / (low_slope - high_slope) if high_slope > 0 else _DEFAULT_PLACE
+            t = low + (high - low) * min(max(secant, _NEAREST), _FARTHEST)
     return best
 
 

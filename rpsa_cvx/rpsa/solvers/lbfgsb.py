@@ -1,13 +1,18 @@
-"""Algorithm 1: L-BFGS-B on the dual (Eq. 11)."""
+"""Algorithm 1: L-BFGS-B on the dual (Eq. 11). The comments give the paper's line numbers.
+
+:func:`evaluate` is the body of its loop, as printed. What the paper leaves open or does not have
+stands apart from it: the units that SciPy works in, the stop on the duality gap, and restarts.
+"""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_count
 from rpsa_cvx._utils.linalg import inner, psd_factor
+from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.monitor import Monitor, Start
@@ -16,6 +21,27 @@ from rpsa_cvx.terms.losses import Hinge
 MAX_TRIPLETS = 5_000_000
 _BYTES_PER_TRIPLET = 500  # SciPy's workspace and its lists of bounds
 _STEPS_PER_CHECK = 10  # the bounds cost several evaluations
+_MOST_TRIALS = 60  # in a line search; on badly scaled features the first step is far too long
+
+
+class Evaluation(NamedTuple):
+    """The function that Algorithm 1 minimises, at one u."""
+
+    value: float
+    gradient: Array
+    factor: Array  # W, with A = W W'
+    plane: Plane
+
+
+def evaluate(objective: Objective, u: Array) -> Evaluation:
+    """Lines 5 to 8. The paper's C-hat is ``B - sum_t u_t C_t``, and A is ``(-C-hat)_+``."""
+    term = objective.term
+    assert isinstance(term, ListedTerm)
+    plane = term.plane(u)  # 5: sum_t u_t C_t
+    W = psd_factor(plane.matrix - objective.linear)  # 6, and in the end 11
+    gradient = term.margins(W) - term.targets  # 7: Eq. 14
+    value = inner(W.T @ W, W.T @ W) / 2 - plane.offset  # 8: Eq. 11
+    return Evaluation(value, gradient, W, plane)
 
 
 @dataclass(frozen=True)
@@ -56,16 +82,16 @@ class LBFGSB:
                 f"for {problem.n_triplets:,} triplets (its limit is {MAX_TRIPLETS:,}); use "
                 "solver='proximal'"
             )
-        dual = _NegativeDual(problem)
-        x = np.zeros(problem.n_triplets) if start.dual is None else dual.variables(start.dual)
+        dual = _InUnitBox(problem)
+        x = np.zeros(problem.n_triplets) if start.dual is None else dual.variables(start.dual)  # 3
         steps = 0
 
-        def check(x: Array) -> bool:
+        def check(x: Array) -> bool:  # 4
             dual(x)
             objective, accuracy = problem.objective, monitor.accuracy
-            primal = objective.best_primal(dual.factor, accuracy)
+            primal = objective.best_primal(dual.last.factor, accuracy)
             stop = monitor.record(
-                self.name, primal, objective.best_dual(dual.u, dual.plane, accuracy)
+                self.name, primal, objective.best_dual(dual.u, dual.last.plane, accuracy)
             )
             return stop or monitor.stalled(self.patience, 0.5)
 
@@ -81,22 +107,22 @@ class LBFGSB:
         options = {"maxcor": self.memory, "ftol": 0, "gtol": 0, "maxiter": 10**9, "maxfun": 10**9}
         while not check(x) and not monitor.stalled(3, 1.0):  # a restart forgets a stale Hessian
             with np.errstate(divide="ignore"):  # in the inverse Hessian that SciPy returns, unused
-                x = minimize(
+                x = minimize(  # 9
                     dual,
                     x,
                     jac=True,
                     method="L-BFGS-B",
                     bounds=Bounds(0, dual.cap),
                     callback=after_step,
-                    options=options | {"maxls": 60},
+                    options=options | {"maxls": _MOST_TRIALS},
                 ).x
             if monitor.stop_reason or monitor.stalled(self.patience, 0.5):
                 break
         return "L-BFGS-B makes no more progress"
 
 
-class _NegativeDual:
-    """Eq. 11 in the variables ``x = u / c``, remembering its last evaluation."""
+class _InUnitBox:
+    """Eq. 11 in the variables ``x = u / c`` and at a size near 1, as SciPy's first step assumes."""
 
     def __init__(self, problem: RPSAProblem) -> None:
         self.objective = problem.objective
@@ -114,11 +140,7 @@ class _NegativeDual:
     def __call__(self, x: Array) -> tuple[float, Array]:
         if self.x is None or not np.array_equal(x, self.x):
             self.x, self.u = x.copy(), self.term.costs * np.clip(x, 0, self.cap)
-            self.plane: Plane = self.term.plane(self.u)  # line 5
-            self.factor = psd_factor(self.plane.matrix - self.objective.linear)  # line 6
-            slopes = self.term.margins(self.factor) - self.term.targets  # line 7, Eq. 14
-            self.gradient = (
-                self.scale * self.term.costs * (slopes + x / 2 if self.squared else slopes)
-            )
-        gram = self.factor.T @ self.factor
-        return self.scale * (inner(gram, gram) / 2 - self.plane.offset), self.gradient  # line 8
+            self.last = evaluate(self.objective, self.u)
+        # The squared hinge's dual has the further term u^2 / 4 c, which the value includes.
+        slopes = self.last.gradient + x / 2 if self.squared else self.last.gradient
+        return self.scale * self.last.value, self.scale * self.term.costs * slopes

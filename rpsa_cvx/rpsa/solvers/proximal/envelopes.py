@@ -25,8 +25,16 @@ from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.threads import compiled
-from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane, SweptTerm
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, MixedTerm, Plane, SweptTerm
 from rpsa_cvx.terms.losses import Hinge
+
+_SHARPEST_SWEEP = 1e5  # beyond it the sweep's prefix sums lose too many digits
+# The movement is this quantile over so many margins: a few outliers should not widen the band.
+_WATCHED, _MOVEMENT_QUANTILE = 10_000, 0.99
+# Triplets cross the curved part as W moves, so those beside it count for this share of those on
+# it, and for a few triplets even when none is on it.
+_BESIDE, _FEW = 0.1, 10
+_HALF_MARGIN = 0.5  # a smooth loss's curvature is averaged over this far to either side
 
 
 class HingeEnvelope:
@@ -46,7 +54,7 @@ class HingeEnvelope:
             centre = u
         self._ramps = term.targets, centre, term.costs, sharpness, self.cap
         margins = term.margins(factor)
-        self._sampled = slice(None, None, len(u) // 10_000 + 1)
+        self._sampled = slice(None, None, len(u) // _WATCHED + 1)
         self._sampled_margins = margins[self._sampled].copy()
         self.sides, unfolded = _classify(margins, *self._ramps, band, u)
         self.near = near = np.flatnonzero(self.sides == 0)
@@ -56,7 +64,7 @@ class HingeEnvelope:
         positions = self.offsets - self.sharpness * margins[near]
         self._curved = (positions > 0) & (positions < self.cap)
         self.folded: Array | float = 0.0
-        if self.sides.max() > 0:  # few multipliers differ from the folded ones, so subtract those
+        if self.sides.max(initial=0) > 0:  # few multipliers differ from the folded ones
             self.folded = plane.matrix - listed.adjoint(term.span, term.triplets, unfolded)
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
@@ -65,21 +73,20 @@ class HingeEnvelope:
         return value / self.sharpness, gradient
 
     def curvature(self) -> tuple[Array, float]:
-        # Triplets cross the curved part as W moves, so those beside it count a little too.
-        beside = 0.1 * min(1.0, (self._curved.sum() + 10) / (len(self._curved) + 1))
+        beside = _BESIDE * min(1.0, (self._curved.sum() + _FEW) / (len(self._curved) + 1))
         second = self.sharpness * self.costs * np.where(self._curved, 1.0, beside)
         return _listed_curvature(self.term, self.triplets, second)
 
     def slopes(self, factor: Array) -> tuple[Array, float]:
         margins = self.term.margins(factor)
         moved = np.abs(margins[self._sampled] - self._sampled_margins)
-        self.movement = float(np.quantile(moved, 0.99))
+        self.movement = float(np.quantile(moved, _MOVEMENT_QUANTILE)) if len(moved) else 0.0
         return _slopes(margins, *self._ramps, self.sides)
 
     def plane(self, point: DualPoint) -> Plane:
         u = self.term.dual_point(point)
         visited = listed.adjoint(self.term.span, self.triplets, u[self.near])
-        return Plane(self.term.offset(u), self.folded + visited)
+        return Plane(self.term.offset(u), self.folded + visited, float(u.sum()))
 
 
 class SmoothEnvelope:
@@ -101,7 +108,7 @@ class SmoothEnvelope:
     def curvature(self) -> tuple[Array, float]:
         term = self.term
         m = term.margins(self.factor) - term.targets + 1
-        second = term.loss.derivative(m + 0.5) - term.loss.derivative(m - 0.5)
+        second = term.loss.derivative(m + _HALF_MARGIN) - term.loss.derivative(m - _HALF_MARGIN)
         return _listed_curvature(term, term.triplets, term.costs * second)
 
     def slopes(self, factor: Array) -> tuple[Array, float]:
@@ -132,7 +139,49 @@ class SweptEnvelope:
         return as_cuts(Tangent(factor, self.ramp.width)), 0.0
 
 
-Envelope = HingeEnvelope | SmoothEnvelope | SweptEnvelope
+class MixedEnvelope:
+    """For all triplets beside a list of other comparisons, which do have a centre."""
+
+    folded = movement = 0.0
+
+    def __init__(
+        self, term: MixedTerm, factor: Array, point: DualPoint, plane: Plane, sharpness: float
+    ) -> None:
+        self.plane, self.swept = term.plane, SweptEnvelope(term, sharpness)
+        u = term.others.dual_point(point)
+        self.listed = HingeEnvelope(term.others, factor, u, plane, sharpness, band=np.inf)
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        (value, gradient), (other_value, other_gradient) = self.swept(Z), self.listed(Z)
+        return value + other_value, gradient + other_gradient
+
+    def curvature(self) -> tuple[Array, float]:
+        (scatter, total), (other, other_total) = self.swept.curvature(), self.listed.curvature()
+        return scatter + other, total + other_total
+
+    def slopes(self, factor: Array) -> tuple[Cuts, float]:
+        return as_cuts(Tangent(factor, self.swept.ramp.width, self.listed.slopes(factor)[0])), 0.0
+
+
+Envelope = HingeEnvelope | SmoothEnvelope | SweptEnvelope | MixedEnvelope
+
+
+def envelope_of(
+    term: ListedTerm | SweptTerm,
+    factor: Array,
+    point: DualPoint,
+    plane: Plane,
+    sharpness: float,
+    band: float,
+) -> Envelope:
+    """The envelope that suits a term, at the iterate ``factor`` and around the dual ``point``."""
+    if isinstance(term, MixedTerm):
+        return MixedEnvelope(term, factor, point, plane, min(sharpness, _SHARPEST_SWEEP))
+    if isinstance(term, SweptTerm):
+        return SweptEnvelope(term, min(sharpness, _SHARPEST_SWEEP))
+    if isinstance(term.loss, Hinge):
+        return HingeEnvelope(term, factor, term.dual_point(point), plane, sharpness, band)
+    return SmoothEnvelope(term, factor)
 
 
 def _listed_curvature(term: ListedTerm, triplets: IntArray, second: Array) -> tuple[Array, float]:

@@ -9,11 +9,13 @@ from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
-from rpsa_cvx.rpsa.solvers.descent import descend
-from rpsa_cvx.rpsa.solvers.envelopes import Envelope
-from rpsa_cvx.rpsa.solvers.preconditioner import Curvature, new_columns
+from rpsa_cvx.rpsa.solvers.descent import ROUNDING, descend
+from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import Curvature, new_columns
 
-_STEPS_WHILE_GROWING = 50
+_STEPS_WHILE_GROWING = 50  # enough to show where the next columns are needed
+# New columns are tried at these shares of their estimated size, until the value does not rise.
+_COLUMN_SIZES = (0.3, 0.03, 0.003)
 
 
 class Effort(NamedTuple):
@@ -52,11 +54,11 @@ class Subproblem:
     ) -> Outcome:
         """Add columns where the multipliers behind ``plane`` ask for them, then run L-BFGS."""
         ceiling = self(factor)[0]
-        ceiling += 1e-12 * abs(ceiling)
+        ceiling += ROUNDING * abs(ceiling)
         slack = factor @ factor.T + self.objective.linear - plane.matrix
         curvature = Curvature(factor, *self.envelope.curvature(), slack)
         columns = new_columns(slack, curvature.whitened, effort.new_columns)
-        for size in (0.3, 0.03, 0.003):
+        for size in _COLUMN_SIZES:
             start = curvature.without_negligible_columns(np.hstack([factor, size * columns]))
             value, gradient = self(start)
             if value <= ceiling:

@@ -16,8 +16,10 @@ import scipy.linalg
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import positive_eigenpairs
 
-_SMALL = 1e-3  # a column's size, relative to the largest
-_SHARE_OF_GAIN = 0.97
+_SMALL = 1e-3  # a column this much shorter than the longest holds a millionth as much of A
+_SHARE_OF_GAIN = 0.97  # the directions in the tail cost a column each, and add almost nothing
+_RIDGE = 1e-13  # as a share of the trace, it keeps a matrix definite despite rounding
+_NOT_ZERO = 1e-300  # keeps a logarithm or a reciprocal finite
 
 
 def whitening(basis: Array, scatter_diagonal: Array, total_curvature: float) -> Array:
@@ -46,8 +48,8 @@ class Curvature:
         absolute = (vectors * np.abs(values)) @ vectors.T
         spreads, lengths = self._column_sizes(factor)
         rest = 2 * absolute + 4 * _SMALL * spreads.max() * scatter
-        typical = np.exp(np.mean(np.log(lengths + 1e-300)))
-        rest[np.diag_indices_from(rest)] += 2 * typical + 1e-13 * np.trace(rest)
+        typical = np.exp(np.mean(np.log(lengths + _NOT_ZERO)))
+        rest[np.diag_indices_from(rest)] += 2 * typical + _RIDGE * np.trace(rest)
         basis = scipy.linalg.eigh(scatter, rest / np.trace(rest), check_finite=False)[1]
         self.basis = basis / np.linalg.norm(basis, axis=0)
         self.scatter_diagonal = np.abs(_diagonal(self.basis, scatter))
@@ -69,7 +71,7 @@ class Curvature:
         spreads, lengths = (sizes + _SMALL * sizes.max() for sizes in self._column_sizes(factor))
         shared = self.slack_diagonal + np.sum((self.basis.T @ factor) ** 2, axis=1)
         diagonal = 4 * np.outer(self.scatter_diagonal, spreads) + 2 * (shared[:, None] + lengths)
-        return 1 / np.sqrt(diagonal + 1e-300)
+        return 1 / np.sqrt(diagonal + _NOT_ZERO)
 
     def _column_sizes(self, factor: Array) -> tuple[Array, Array]:
         return np.abs(_diagonal(factor, self.scatter)) / (2 * self.total), np.sum(factor**2, axis=0)

@@ -9,17 +9,17 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number
 from rpsa_cvx._utils.linalg import inner
-from rpsa_cvx.rpsa.cuts import Tangent, as_cuts
+from rpsa_cvx.rpsa.cuts import as_cuts
 from rpsa_cvx.rpsa.operators.objective import Objective
-from rpsa_cvx.rpsa.operators.triplet_terms import mix
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.rpsa.solvers.reduced_dual import QP, ReducedDual
+from rpsa_cvx.rpsa.solvers.cutting_plane import printed, tuned
+from rpsa_cvx.rpsa.solvers.cutting_plane.qp import QP
+from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
 from rpsa_cvx.solving.monitor import Monitor, Start
 
 MAX_ORDER = 2_000
 _MEMORY_FOR_CUTS = 2e9
-_PATIENCE = 100  # cuts in which the gap must fall by a tenth
-_PAST_THE_BEST = 0.1
+_PATIENCE, _PROGRESS = 100, 0.9  # within so many cuts the gap must fall to this share of itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,28 +124,11 @@ class CuttingPlane:
         if start.dual is not None:
             for source in as_cuts(start.dual).sources:
                 reduced.add(source, objective.term.plane(source))
-        first = objective.zero if search else np.eye(problem.n_reduced)  # line 3
-        cut_at = first if start.primal is None else start.primal
-        best = objective.best_primal(cut_at, monitor.accuracy)
-
-        while True:
-            tangent = Tangent(cut_at)  # line 5, Eq. 17
-            reduced.add(tangent, objective.term.plane(tangent))
-            for _ in range(30 if newton else 300):  # lines 6 to 9
-                distance = best.value - objective.constant - reduced.value
-                if not reduced.improve(newton, 0.01 * distance) or monitor.out_of_time:
-                    break
-            cut_at = reduced.factor
-            if search:
-                best = objective.best_primal(cut_at, monitor.accuracy, start=best.point)
-                best = objective.best_primal(best.point, monitor.accuracy)
-                cut_at = mix(best.point, cut_at, _PAST_THE_BEST)
-                reduced.drop_idle()
-            else:
-                candidate = objective.best_primal(cut_at, monitor.accuracy)
-                best = candidate if candidate.value < best.value else best
+        outer_loop = tuned.cut_near_the_best if search else printed.cut_at_the_minimiser
+        inner_loop = tuned.Newton() if newton else printed.alternate
+        for best in outer_loop(objective, reduced, inner_loop, monitor, start.primal):
             dual = objective.best_dual(reduced.point, reduced.plane, monitor.accuracy)
             stop = monitor.record(self.name, best, dual)
             yield reduced
-            if stop or monitor.stalled(_PATIENCE, 0.9):
+            if stop or monitor.stalled(_PATIENCE, _PROGRESS):
                 return

@@ -1,0 +1,85 @@
+"""Where the first round begins: at an earlier solution, at a sample's, or near zero."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.cuts import Tangent
+from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import new_columns, whitening
+from rpsa_cvx.rpsa.solvers.proximal.rounds import Rounds, typical_pull
+from rpsa_cvx.rpsa.solvers.proximal.schedule import FIRST_RANK
+from rpsa_cvx.solving.monitor import Monitor, Start
+
+# The first sharpness, as a multiple of the typical u / c. Near the optimum margins move little,
+# so the envelope can be sharper, and the band of triplets to visit narrower.
+_COLD_SHARPNESS, _WARM_SHARPNESS = 3, 20
+_WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4
+
+# A sample is an eighth of a list, but large enough to have about the same optimum.
+_SAMPLING_RATIO, _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 8, 50_000, 500_000
+_LEAST_SAVING = 3  # a sample of over a third costs more than it saves
+_SAMPLE_GAP, _SAMPLE_ROUNDS = 0.03, 10  # a smaller gap would only fit the sample's noise
+
+_FIRST_ACCURACY = 1e-4  # of the first multiple's objective, as a share of the loss at zero
+_NUDGE = 1e-3  # W = 0 is a stationary point, so a start must lie a little beside it
+_LEAST_PULL = 1e-8  # keeps the first sharpness above zero
+
+
+def warm_start(objective: Objective, monitor: Monitor, start: Start) -> Rounds:
+    """Start from a factor, and from its multipliers if there are any."""
+    pull = typical_pull(objective, start.dual) or _pull_at(objective, start.primal, monitor)
+    return Rounds(objective, monitor, start.primal, _WARM_SHARPNESS * pull, _WARM_BAND, start.dual)
+
+
+def cold_start(objective: Objective, monitor: Monitor) -> Rounds:
+    """Start from a rough solution of a sample, or else from the steepest directions at A = 0."""
+    return _from_a_sample(objective, monitor) or _from_zero(objective, monitor)
+
+
+def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
+    term, size = objective.term, _SAMPLE_OF_ALL
+    if isinstance(term, ListedTerm):
+        size = max(_SMALLEST_SAMPLE, term.count // _SAMPLING_RATIO)
+    sample = term.sample(size) if term.count > _LEAST_SAVING * size else None
+    if sample is None:
+        return None
+    rounds = cold_start(replace(objective, term=sample), monitor)
+    for _ in range(_SAMPLE_ROUNDS):
+        rounds.advance()
+        if rounds.best_gap < _SAMPLE_GAP or monitor.out_of_time:
+            break
+    if not rounds.factor.any():
+        return None
+    plane = rounds.plane if term.is_costly else None
+    sharpness = rounds.schedule.sharpness
+    return Rounds(objective, monitor, rounds.factor, sharpness, _BAND_AFTER_A_SAMPLE, plane=plane)
+
+
+def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
+    plane = objective.term.plane(Tangent(objective.zero))
+    total = plane.offset or 1.0
+    spreads, basis = np.linalg.eigh(objective.term.mean_scatter())
+    whitened = whitening(basis, 2 * total * np.abs(spreads), total)
+    factor = new_columns(objective.linear - plane.matrix, whitened, FIRST_RANK)
+    if factor.size == 0:  # nothing descends from zero, so zero is the optimum
+        return Rounds(objective, monitor, objective.zero, 1.0, point=Tangent(objective.zero))
+    best = objective.best_primal(factor, _FIRST_ACCURACY * total).point
+    factor = best if best.any() else _NUDGE * factor
+    sharpness = _COLD_SHARPNESS * _pull_at(objective, factor, monitor)
+    return Rounds(objective, monitor, factor, sharpness)
+
+
+def _pull_at(objective: Objective, factor: Array, monitor: Monitor) -> float:
+    """A guess at the size of ``u_t / c_t``, from a primal point.
+
+    At the optimum ``sum_t u_t m_t = |A|^2 + <B, A>``. Where that is far below the sum of the
+    costs the data may be nearly separable, with small multipliers that need small steps.
+    """
+    gram = factor.T @ factor
+    pulled = inner(gram, gram) + objective.pair_term(factor)
+    share = pulled / (monitor.problem.objective_at_zero or 1)
+    return float(np.clip(np.sqrt(share), _LEAST_PULL, 1))
