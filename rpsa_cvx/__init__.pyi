@@ -6,6 +6,7 @@ from . import metrics as metrics
 from . import model_selection as model_selection
 from . import plots as plots
 from . import readers as readers
+from . import solving as solving
 from . import testing as testing
 from . import variants as variants
 from ._utils.checks import TooLargeError as TooLargeError
@@ -36,4 +37,4 @@ from .solving.solve import oracle as oracle
 from .solving.solve import solve as solve
 from .solving.solve import solve_path as solve_path
 from .terms.losses import SmoothLoss as SmoothLoss
-from .verification.judge import verify as verify
+from .verification.verify import verify as verify

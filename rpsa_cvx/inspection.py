@@ -6,6 +6,7 @@ its preprocessed views.
 """
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,18 @@ from scipy.spatial.distance import cdist
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_number
 from rpsa_cvx.data.all_triplets import EXCLUDED, AllTriplets
-from rpsa_cvx.data.triplets import Triplets
-from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
-from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.rpsa.operators import listed
-from rpsa_cvx.rpsa.problem import RPSAProblem
+from rpsa_cvx.data.comparisons import Comparisons
+from rpsa_cvx.solving.contracts import Problem, check_problem
 from rpsa_cvx.solving.solution import Solution
 
-__all__ = ["accuracy_by_type", "compare", "spectrum", "support_triplets", "violated_triplets"]
+__all__ = [
+    "accuracy_by_type",
+    "compare",
+    "sensitivity",
+    "spectrum",
+    "support_triplets",
+    "violated_triplets",
+]
 
 _MAX_LISTED = 10_000_000
 _BYTES_PER_ROW = 150
@@ -28,7 +33,7 @@ _TYPE = ["view_i", "view_j", "view_k"]
 _COUNTS = ["triplets", "correct", "violated"]
 
 
-def spectrum(problem: RPSAProblem | LCFSProblem, solution: Solution) -> pd.DataFrame:
+def spectrum(problem: Problem, solution: Solution) -> pd.DataFrame:
     """The eigenvalues of A, or for LCFS the singular values that its trace norm sums.
 
     Returns
@@ -38,7 +43,7 @@ def spectrum(problem: RPSAProblem | LCFSProblem, solution: Solution) -> pd.DataF
 
     Examples
     --------
-    >>> from rpsa_cvx import solve
+    >>> from rpsa_cvx import RPSAProblem, solve
     >>> problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
     >>> spectrum(problem, solve(problem)).round(2)
                value  share  cumulative
@@ -46,10 +51,7 @@ def spectrum(problem: RPSAProblem | LCFSProblem, solution: Solution) -> pd.DataF
     1           0.33    1.0         1.0
     """
     _check(problem, solution)
-    if isinstance(problem, RPSAProblem):
-        values = np.linalg.svdvals(np.vstack(solution.projections)) ** 2
-    else:
-        values = np.linalg.svdvals(couple(_embedding(problem, solution), problem.coupling))
+    values = problem.spectrum(solution)
     shares = values / (values.sum() or 1.0)
     return pd.DataFrame(
         {"value": values, "share": shares, "cumulative": shares.cumsum()},
@@ -57,14 +59,30 @@ def spectrum(problem: RPSAProblem | LCFSProblem, solution: Solution) -> pd.DataF
     )
 
 
-def violated_triplets(problem: RPSAProblem, solution: Solution, tol: float = 1e-3) -> pd.DataFrame:
+def sensitivity(problem: Problem, solution: Solution) -> pd.DataFrame:
+    """How the optimal value changes with each weight, and with each constraint's bound.
+
+    Returns
+    -------
+    One row per parameter, with its ``value`` and the ``derivative`` of the optimal value in it. The
+    derivatives are as accurate as the solution, and one-sided where the optimum is not unique.
+    """
+    _check(problem, solution)
+    slopes = problem.sensitivity(solution)
+    values = {name: problem.parameters[name] for name in slopes}
+    return pd.DataFrame({"value": values, "derivative": slopes}).rename_axis("parameter")
+
+
+def violated_triplets(problem: Any, solution: Solution, tol: float = 1e-3) -> pd.DataFrame:
     """The triplets whose margin is short of its target by more than ``tol``, the worst first.
 
     Returns
     -------
     One row per triplet, indexed by its position, with the rows ``i``, ``j`` and ``k`` and their
     views, its ``weight``, ``margin``, ``target`` and ``multiplier``. The multiplier is NaN unless
-    the solution lists multipliers for this very problem.
+    the solution lists multipliers for this very problem. With quadruplets there is also a row ``l``,
+    and the margin is ``d(k, l) - d(i, j)``. An upper bound on ``d(i, j)`` is listed as (i, j, i)
+    with a negative target, and a lower bound as (i, i, j).
 
     Raises
     ------
@@ -76,7 +94,7 @@ def violated_triplets(problem: RPSAProblem, solution: Solution, tol: float = 1e-
     return table.loc[surplus[surplus < -check_number(tol, "tol")].sort_values(kind="stable").index]
 
 
-def support_triplets(problem: RPSAProblem, solution: Solution, tol: float = 1e-3) -> pd.DataFrame:
+def support_triplets(problem: Any, solution: Solution, tol: float = 1e-3) -> pd.DataFrame:
     """The triplets that determine A (Eq. 12), as in :func:`violated_triplets`, strongest first.
 
     Their multiplier is above ``tol`` times its bound ``gamma1 w_t``, or times the largest
@@ -92,7 +110,7 @@ def support_triplets(problem: RPSAProblem, solution: Solution, tol: float = 1e-3
     return table[supports].sort_values(["multiplier", "margin"], ascending=[False, True])
 
 
-def accuracy_by_type(problem: RPSAProblem, solution: Solution, tol: float = 1e-3) -> pd.DataFrame:
+def accuracy_by_type(problem: Any, solution: Solution, tol: float = 1e-3) -> pd.DataFrame:
     """How each type of triplet fares, a type being the views of i, j and k (Table 1).
 
     Returns
@@ -101,30 +119,32 @@ def accuracy_by_type(problem: RPSAProblem, solution: Solution, tol: float = 1e-3
     ``accuracy``: the share with i nearer to j than to k. A tie counts half, and weights are
     ignored. :class:`AllTriplets` are counted without being listed.
     """
-    _check(problem, solution, RPSAProblem)
-    tol = check_number(tol, "tol")
-    if isinstance(problem.triplets, AllTriplets):
-        counts = _count_all(
-            problem.triplets, solution.transform(problem.views), problem.margin - tol
+    rows, tol = _comparisons(problem, solution), check_number(tol, "tol")
+    listed = _table(rows, solution.transform(problem.views))
+    kind = [column for column in listed if column.startswith("view_")]
+    tables = [
+        listed[kind].assign(
+            triplets=1,
+            correct=np.heaviside(listed["margin"] - np.minimum(listed["target"], 0), 0.5),
+            violated=(listed["margin"] < listed["target"] - tol).astype(int),
         )
+    ] * bool(len(listed))
+    if rows.unlisted is not None:
+        counts = _count_all(rows.unlisted, solution.transform(problem.views), rows.margin - tol)
         table = pd.DataFrame(counts, columns=_TYPE + _COUNTS)
-    else:
-        margins = _margins(problem, problem.triplets, solution)
-        table = pd.DataFrame(problem.triplets.views, columns=_TYPE).assign(
-            triplets=1, correct=np.heaviside(margins, 0.5), violated=margins < problem.margin - tol
-        )
-    totals = table.groupby(_TYPE).sum()
+        if "view_l" in kind:
+            table = table.assign(view_k=table["view_i"], view_l=table["view_k"])
+        tables.append(table)
+    totals = pd.concat(tables).groupby(kind).sum()
     return totals.assign(accuracy=totals.pop("correct") / totals["triplets"])
 
 
-def compare(
-    problem: RPSAProblem | LCFSProblem, solutions: Mapping[str, Solution], tol: float = 1e-3
-) -> pd.DataFrame:
+def compare(problem: Problem, solutions: Mapping[str, Solution], tol: float = 1e-3) -> pd.DataFrame:
     """Several solutions or formulations side by side, one row each.
 
     Parameters
     ----------
-    problem : RPSAProblem or LCFSProblem
+    problem : Problem
         What they are all scored on.
     solutions : dict of Solution by name
     tol : float
@@ -144,14 +164,14 @@ def compare(
     tol, first, rows = check_number(tol, "tol"), None, {}
     for name, solution in solutions.items():
         values = spectrum(problem, solution)["value"]
-        if isinstance(problem, RPSAProblem):
-            point, objective = solution.A, problem.primal(solution.A)
-            lengths, types = row_norms(point), accuracy_by_type(problem, solution, tol)
+        scored, triplets = problem.scorer.primal(problem.scorer.unpack(solution)[0]), {}
+        point, objective = scored.point, scored.value
+        lengths = np.linalg.norm(np.vstack(solution.projections), axis=1)
+        if hasattr(problem, "comparisons"):
+            lengths = np.linalg.norm(point, axis=1)
+            types = accuracy_by_type(problem, solution, tol)
             accuracy = np.average(types["accuracy"], weights=types["triplets"])
             triplets = {"violated": types["violated"].sum(), "accuracy": accuracy}
-        else:
-            point, objective = _embedding(problem, solution), problem.primal(solution.U)
-            lengths, triplets = row_norms(np.vstack(solution.U)), {}
         first = point if first is None else first
         with np.errstate(divide="ignore"):
             apart = np.linalg.norm(point - first)
@@ -169,56 +189,60 @@ def compare(
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def _check(problem: RPSAProblem | LCFSProblem, solution: Solution, *kinds: type) -> None:
-    kinds = kinds or (RPSAProblem, LCFSProblem)
-    if not isinstance(problem, kinds):
-        names = " or ".join(kind.__name__ for kind in kinds)
-        raise TypeError(f"problem must be an {names}, got {type(problem).__name__}")
+def _check(problem: Problem, solution: Solution) -> None:
+    check_problem(problem)
     if not isinstance(solution, Solution):
         raise TypeError(f"solution must be a Solution, got {type(solution).__name__}")
-    widths, expected = [len(W) for W in solution.projections], [X.shape[1] for X in problem.views]
-    if widths != expected:
+    widths = [len(W) for W in solution.projections]
+    expected = [X.shape[1] for X in getattr(problem, "views", ())]
+    if expected and widths != expected:
         raise ValueError(f"solution is for views of {widths} columns, but these have {expected}")
 
 
-def _embedding(problem: LCFSProblem, solution: Solution) -> Array:
-    return np.hstack(solution.transform(problem.views))
+def _comparisons(problem: Any, solution: Solution) -> Comparisons:
+    if not hasattr(problem, "comparisons"):
+        raise TypeError(
+            f"problem must have triplets, and so must be an RPSAProblem, got {type(problem).__name__}"
+        )
+    _check(problem, solution)
+    return problem.comparisons
 
 
-def _margins(problem: RPSAProblem, triplets: Triplets, solution: Solution) -> Array:
-    embedded = problem.span.embed(problem.span.restrict(np.vstack(solution.projections)))
-    return listed.margins(embedded, triplets.indices(problem.lengths))
-
-
-def _triplet_table(problem: RPSAProblem, solution: Solution) -> pd.DataFrame:
-    _check(problem, solution, RPSAProblem)
-    triplets, multipliers = problem.triplets, np.full(1, np.nan)
-    if isinstance(triplets, AllTriplets):
-        if triplets.count > _MAX_LISTED:
-            raise TooLargeError(
-                f"a table of {triplets.count:,} triplets would take about "
-                f"{triplets.count * _BYTES_PER_ROW / 1e9:,.0f} GB (the limit is {_MAX_LISTED:,}); "
-                "use accuracy_by_type, or a problem with a sample from random_triplets"
-            )
-        triplets = triplets.to_triplets()
-    elif solution.u is not None and _multipliers_belong(problem, solution.u, solution.dual):
-        multipliers = solution.u
-    table = pd.DataFrame(
-        np.hstack([triplets.rows, triplets.views]), columns=["i", "j", "k", *_TYPE]
-    )
+def _table(rows: Comparisons, embeddings: list[Array]) -> pd.DataFrame:
+    """The listed comparisons, with each item's row and view."""
+    starts, Z = np.cumsum([0, *rows.lengths]), np.vstack(embeddings)
+    views = np.searchsorted(starts, rows.items, side="right") - 1
+    names = list("ijkl"[: rows.items.shape[1]])
+    columns = names + [f"view_{name}" for name in names]
+    margins = np.zeros(len(rows.items))
+    for z in Z.T:  # a column at a time, so that memory does not grow with the rank
+        margins += np.subtract(*z[rows.far.T]) ** 2 - np.subtract(*z[rows.near.T]) ** 2
+    table = pd.DataFrame(np.hstack([rows.items - starts[views], views]), columns=columns)
     return table.rename_axis("triplet").assign(
-        weight=problem.weights,
-        margin=_margins(problem, triplets, solution),
-        target=problem.margin,
-        multiplier=np.broadcast_to(multipliers, len(triplets)),
+        weight=rows.weights, margin=margins, target=rows.targets
     )
 
 
-def _multipliers_belong(problem: RPSAProblem, u: Array, bound: float | None) -> bool:
+def _triplet_table(problem: Any, solution: Solution) -> pd.DataFrame:
+    rows, u = _comparisons(problem, solution), solution.u
+    if rows.unlisted is not None and rows.count > _MAX_LISTED:
+        raise TooLargeError(
+            f"a table of {rows.count:,} triplets would take about "
+            f"{rows.count * _BYTES_PER_ROW / 1e9:,.0f} GB (the limit is {_MAX_LISTED:,}); "
+            "use accuracy_by_type, or a problem with a sample from random_triplets"
+        )
+    known = rows.unlisted is None and u is not None and _multipliers_belong(problem, solution)
+    table = _table(rows.listed(), solution.transform(problem.views))
+    return table.assign(multiplier=u if known else np.nan)
+
+
+def _multipliers_belong(problem: Any, solution: Solution) -> bool:
     """They are this problem's if they prove here the bound that they proved where they arose."""
-    if bound is None or len(u) != problem.n_triplets:
+    if solution.dual is None or np.size(solution.u) != problem.n_triplets:  # type: ignore[arg-type]
         return False
-    return bool(np.isclose(problem.dual(u), bound, rtol=1e-6, atol=0))
+    # A variant's scorer may draw a better bound from the same multipliers.
+    allowed = 1e-6 * abs(solution.dual) + problem.is_variant * abs(solution.primal - solution.dual)
+    return bool(abs(problem.dual(solution.dual_point) - solution.dual) <= allowed)
 
 
 def _count_all(

@@ -8,16 +8,13 @@ from rpsa_cvx.estimator.archive import read_model
 from rpsa_cvx.estimator.kernels import KernelMap
 from rpsa_cvx.estimator.preprocessing import FeatureMap, Scaling
 from rpsa_cvx.lcfs.estimator import LCFS
-from rpsa_cvx.lcfs.solvers.admm import ADMM
-from rpsa_cvx.lcfs.solvers.irls import IRLS
+from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
-from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
-from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
-from rpsa_cvx.rpsa.solvers.proximal import Proximal
+from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solution import Iteration, Solution
 
 _ESTIMATORS = [RPSA, SupervisedRPSA, LCFS, *(getattr(baselines, n) for n in baselines.__all__)]
-_SOLVERS = [LBFGSB, CuttingPlane, Proximal, IRLS, ADMM]
+_SOLVERS = [type(s) for s in (*RPSAProblem.solvers, *LCFSProblem.solvers) if hasattr(s, "run")]
 _PARTS = [FeatureMap, Scaling, KernelMap, Solution, Iteration]
 
 

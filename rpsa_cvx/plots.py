@@ -84,7 +84,7 @@ def gap(solutions: Solutions, *, x: str = "iteration", ax: Axes | None = None) -
 def spectrum(problem: Any, solution: Solution, *, ax: Axes | None = None) -> Axes:
     """The eigenvalues of A, or for LCFS the singular values that its trace norm sums."""
     values = inspection.spectrum(problem, solution)["value"]
-    ax = _axes(ax, "component", "singular value" if hasattr(problem, "Y") else "eigenvalue of A")
+    ax = _axes(ax, "component", problem.spectrum_name)
     ax.bar(values.index, values, color=_COLORS[0])
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return ax

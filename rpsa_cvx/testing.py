@@ -10,9 +10,11 @@ from scipy import sparse
 from rpsa_cvx._utils.checks import Array, IntArray, check_count
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.triplets import Triplets
-from rpsa_cvx.lcfs.problem import COUPLINGS, LCFSProblem
+from rpsa_cvx.lcfs.formulation import COUPLINGS
+from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.verification.judge import verify
+from rpsa_cvx.solving.contracts import Problem
+from rpsa_cvx.verification.verify import verify
 
 __all__ = ["assert_optimal", "lcfs_grid", "rpsa_grid"]
 
@@ -20,7 +22,7 @@ _N_CLASSES = 3
 
 
 def assert_optimal(
-    problem: RPSAProblem | LCFSProblem,
+    problem: Problem,
     answer: Any,
     u: Any = None,
     tol: float = 1e-6,

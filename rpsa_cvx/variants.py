@@ -1,97 +1,88 @@
-"""Ready-made losses, regularisers and constraints to give to :func:`rpsa_cvx.oracle`.
+"""Losses, regularisers and constraints to build a formulation from.
 
-Each is an ordinary function of cvxpy expressions, so a lambda can combine them:
-``regularizer=lambda A: frobenius(A) + 0.5 * l21_rows(A)``.
+Terms add and scale: ``regularizer=frobenius + 0.5 * l21_rows``. A plain function of cvxpy
+expressions is a term too, and each ready-made term can be called inside one.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import cvxpy as cp
-import numpy as np
-
-from rpsa_cvx._utils.checks import check_number, check_real
+from rpsa_cvx.terms import losses, regularizers
+from rpsa_cvx.terms.base import Function, Term
+from rpsa_cvx.terms.model import Model
+from rpsa_cvx.terms.own import EigenvalueTerm, ProxTerm
 
 __all__ = [
+    "EigenvalueTerm",
+    "Model",
+    "ProxTerm",
     "absolute_error",
+    "eigenvalues_at_most",
     "frobenius",
     "hard_margin",
     "hinge",
+    "l1",
     "l21_rows",
     "log_det",
     "logistic",
+    "nuclear_block",
     "squared_hinge",
+    "term",
     "trace",
     "trace_at_most",
 ]
 
-
-def hinge(margins: cp.Expression) -> cp.Expression:
-    """The loss ``max(0, 1 - m)`` of Eq. 8, one value per triplet."""
-    return cp.pos(1 - margins)
-
-
-def squared_hinge(margins: cp.Expression) -> cp.Expression:
-    """The loss ``max(0, 1 - m)^2``, one value per triplet."""
-    return cp.square(hinge(margins))
-
-
-def logistic(margins: cp.Expression) -> cp.Expression:
-    """The loss ``log(1 + exp(-m))``, one value per triplet."""
-    return cp.logistic(-margins)
-
-
-def hard_margin(margins: cp.Expression) -> cp.Constraint:
-    """In place of a loss, the constraint that every triplet meets its margin."""
-    return margins >= 1
-
-
-def absolute_error(residual: cp.Expression) -> cp.Expression:
-    """An LCFS loss that resists wrong labels: the sum of the entries of ``|X_v U_v - Y|``."""
-    return cp.sum(cp.abs(residual))
+#: The loss ``max(0, 1 - m)`` of Eq. 8, for each triplet's margin m.
+hinge = losses.LOSSES["hinge"]
+#: The loss ``max(0, 1 - m)^2``.
+squared_hinge = losses.LOSSES["squared_hinge"]
+#: The loss ``log(1 + exp(-m))``.
+logistic = losses.LOSSES["logistic"]
+#: In place of a loss, the constraint that every triplet meets its margin.
+hard_margin = losses.HardMargin()
+#: An LCFS loss that resists wrong labels: the sum of the entries of ``|X_v U_v - Y|``.
+absolute_error = regularizers.AbsoluteError()
+#: ``1/2 |A - prior|^2``, the regulariser of Eq. 8. For LCFS it is the ridge penalty.
+frobenius = regularizers.FROBENIUS
+#: The sum of the rows' lengths, of A or of LCFS's U. A row of zeros drops a feature.
+l21_rows = regularizers.L21_ROWS
+#: The sum of the entries' absolute values, of A or of LCFS's U.
+l1 = regularizers.L1()
+#: ``tr A``, the trace norm of a positive semi-definite matrix, which favours low rank.
+trace = regularizers.Trace()
+#: ``tr(P^-1 A) - log det(P^-1 A) - D``, for the prior P or else I. It keeps A of full rank.
+log_det = regularizers.LogDet()
 
 
-def frobenius(A: Any) -> cp.Expression:
-    """The regulariser ``1/2 |A|^2`` of Eq. 8. On LCFS's list of U it is the ridge penalty."""
-    return cp.sum_squares(_stacked(A)) / 2
+def nuclear_block(view: int = 0, other: int = 1) -> Term:
+    """Make the nuclear norm of the block of A that links two views, which lowers its rank."""
+    return regularizers.NuclearBlock(view, other)
 
 
-def l21_rows(A: Any) -> cp.Expression:
-    """The sum of the rows' lengths, of A or of LCFS's list of U. A zero row drops a feature."""
-    return cp.sum(cp.norm(_stacked(A), 2, axis=1))
+def trace_at_most(bound: Any) -> Term:
+    """Make the constraint ``tr A <= bound``, for a number or a ``cvxpy.Parameter``."""
+    return regularizers.TraceAtMost(bound)
 
 
-def trace(A: cp.Expression) -> cp.Expression:
-    """``tr A``, the trace norm of a PSD matrix, which favours low rank."""
-    return cp.trace(A)
+def eigenvalues_at_most(bound: Any) -> Term:
+    """Make the constraint that no eigenvalue of A is above ``bound``."""
+    return regularizers.EigenvaluesAtMost(bound)
 
 
-def log_det(A: cp.Expression, prior: Any = None) -> cp.Expression:
-    """The LogDet divergence ``tr(P^-1 A) - log det(P^-1 A) - D``, which keeps A of full rank.
+def term(function: Callable[..., Any], name: str) -> Term:
+    """Give a function of cvxpy expressions a name, for its weight or its multipliers.
 
-    It is zero at the positive definite ``prior`` P, by default the identity.
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> frobenius + 2 * term(lambda A: cp.max(cp.diag(A)), "peak")
+    frobenius + 2 * peak
     """
-    order = A.shape[0]
-    prior = np.eye(order) if prior is None else check_real(prior, "prior")
-    if prior.shape != A.shape:
-        raise ValueError(f"prior must have shape {A.shape}, got {prior.shape}")
-    values = np.linalg.eigvalsh(prior)
-    if values[0] <= 0 or np.abs(prior - prior.T).max() > 1e-6 * values[-1]:
-        raise ValueError("prior must be symmetric and positive definite")
-    linear = cp.sum(cp.multiply(np.linalg.inv(prior), A))
-    return linear - cp.log_det(A) + np.log(values).sum() - order
+    if not callable(function):
+        raise TypeError(f"function must be a function of cvxpy expressions, got {function!r}")
+    return Function(function, name)
 
 
-def trace_at_most(bound: float | cp.Parameter) -> Callable[[cp.Expression], list[cp.Constraint]]:
-    """Make the constraint ``tr A <= bound``, as in ``constraints=trace_at_most(2.0)``."""
-    limit = bound if isinstance(bound, cp.Expression) else check_number(bound, "bound")
-    return partial(_trace_at_most, limit)  # unlike a lambda, this pickles with its estimator
-
-
-def _trace_at_most(bound: Any, A: cp.Expression) -> list[cp.Constraint]:
-    return [cp.trace(A) <= bound]
-
-
-def _stacked(A: Any) -> cp.Expression:
-    return cp.vstack(A) if isinstance(A, list) else A
+def _trace_at_most(bound: Any, A: Any) -> Any:
+    """What the constraint of an estimator pickled by the first release refers to."""
+    return regularizers.TraceAtMost(bound)(A)

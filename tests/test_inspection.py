@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -58,8 +60,7 @@ def test_the_support_triplets_alone_give_the_same_answer(best):
 
 
 def test_without_multipliers_the_margins_find_the_support(best):
-    variant = oracle(PROBLEM, constraints=lambda A: [A[0, 0] <= 1e3]).solve(tol=1e-8)
-    table = inspection.support_triplets(PROBLEM, variant)
+    table = inspection.support_triplets(PROBLEM, replace(best, dual_point=None))
     assert table["multiplier"].isna().all()
     assert set(table.index) == set(inspection.support_triplets(PROBLEM, best).index)
 
@@ -99,7 +100,7 @@ def test_compare(best):
     table = inspection.compare(PROBLEM, solutions)
     assert list(table.index) == list(solutions) and table["objective"].idxmin() == "plain"
     assert 0 < table.loc["low rank", "rank"] < table.loc["plain", "rank"]
-    assert table.loc["blind", "features"] == 6 and np.isnan(table.loc["blind", "gap"])
+    assert table.loc["blind", "features"] == 6 and table.loc["blind", "gap"] <= 1e-6
     columns = ["rank", "features", "distance", "violated", "accuracy"]
     assert table.loc["zero", columns].tolist() == [0, 0, 1, 40, 0.5]
     from_zero = inspection.compare(PROBLEM, {"zero": solutions["zero"], "plain": best})

@@ -1,4 +1,5 @@
 import matplotlib.pyplot as plt
+import cvxpy as cp
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -76,7 +77,7 @@ def test_convergence_draws_both_bounds(rpsa, ax):
 
 
 def test_convergence_takes_a_variant_that_has_no_dual(rpsa, ax):
-    variant = oracle(rpsa[0], constraints=lambda A: [A[0, 0] <= 0.1]).solve()
+    variant = oracle(rpsa[0], constraints=lambda A: [A[0, 0] <= cp.Variable()]).solve()
     plots.convergence(variant, ax=ax).figure.draw_without_rendering()
     assert np.isnan(ax.lines[1].get_ydata()).all()
 

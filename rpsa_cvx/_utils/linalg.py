@@ -1,12 +1,16 @@
 """Small numerical tools: PSD matrices as thin factors, and a convex search on a line."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
+# With unit columns, a direction this weak is rounding error, as in centred histograms.
+NEGLIGIBLE_SINGULAR_VALUE = 5e-13
+_CLEARLY_NOT_ROUNDING = 1e-6
 
 
 def positive_eigenpairs(matrix: Array, above: float = 0.0) -> tuple[Array, Array]:
@@ -46,6 +50,11 @@ def inner(a: Array, b: Array) -> float:
     return float(np.vdot(a, b))
 
 
+def share(part: float | np.floating[Any], whole: float) -> float:
+    """``part / whole``, where nothing is no share even of nothing."""
+    return float(part) / float(whole) if whole else np.inf if part else 0.0
+
+
 def minimize_convex(
     function: Callable[[float], tuple[float, float]],
     upper: float,
@@ -78,3 +87,39 @@ def minimize_convex(
         if not t0 < t < t1 or best[0] - (value0 + slope0 * (t - t0)) <= accuracy:
             break
     return best[1], float(best[0])
+
+
+def best_share(function: Callable[[float], float]) -> tuple[float, float]:
+    """Roughly maximise a concave function on [0, 1] whose maximum lies at or just below 1.
+
+    It may be ``-inf`` from some point on. Returns the best share that was tried, and its value.
+    """
+    best, previous = (function(1.0), 1.0), -np.inf
+    for shortfall in 3.0 ** -np.arange(30):
+        value = function(1 - shortfall)
+        if value <= previous:
+            break
+        best, previous = max(best, (value, 1 - shortfall)), value
+    return float(best[1]), float(best[0])
+
+
+def symmetric(matrix: Array) -> Array:
+    """The symmetric part of a square matrix."""
+    return (matrix + matrix.T) / 2
+
+
+def weakest_direction(X: Array) -> float:
+    """The least singular value of X with unit columns that is more than rounding.
+
+    A large offset makes real directions look like rounding, so the rank is also judged without it.
+    """
+
+    def singular_values(matrix: Array) -> Array:
+        lengths = np.linalg.norm(matrix, axis=0)
+        return np.linalg.svdvals(matrix / np.where(lengths > 0, lengths, 1))
+
+    values = singular_values(X)
+    rank = np.count_nonzero(values > NEGLIGIBLE_SINGULAR_VALUE)
+    if rank < len(values):
+        rank = max(rank, np.count_nonzero(singular_values(X - X[0]) > _CLEARLY_NOT_ROUNDING))
+    return max(float(values[rank - 1]), EPSILON) if rank else 1.0

@@ -1,9 +1,8 @@
 """The earlier paths of modules. A pickle names the module that a class was in when it was made."""
 
 import sys
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+
+from rpsa_cvx._utils.lazy import LazyModule
 
 MOVED = {
     "all_triplets": "data.all_triplets",
@@ -19,13 +18,7 @@ MOVED = {
 }
 
 
-class _Moved(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # tools that look through all modules must not import them
-            raise AttributeError(name)
-        return getattr(import_module(f"rpsa_cvx.{MOVED[self.__name__.partition('.')[2]]}"), name)
-
-
 def keep_old_paths() -> None:
     """Make each earlier path importable, without loading its module until it is used."""
-    sys.modules.update({f"rpsa_cvx.{old}": _Moved(f"rpsa_cvx.{old}") for old in MOVED})
+    for old, new in MOVED.items():
+        sys.modules[f"rpsa_cvx.{old}"] = LazyModule(f"rpsa_cvx.{new}")

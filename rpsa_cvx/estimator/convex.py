@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from rpsa_cvx.data.views import (
 )
 from rpsa_cvx.estimator.base import CommonSpaceEstimator
 from rpsa_cvx.solving.solution import Solution
-from rpsa_cvx.solving.solve import oracle, solve
+from rpsa_cvx.solving.solve import solve
+from rpsa_cvx.terms.base import Sum, Term
+
+_SUMS = ("regularizer", "constraints")
+_NESTED = tuple(f"{role}__" for role in _SUMS)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -26,8 +30,9 @@ class ConvexEstimator(CommonSpaceEstimator):
         As for ``solve``.
     warm_start : bool
         Start from the last fit's solution, if the features have the same widths.
-    loss, regularizer, constraints : callable, optional
-        Functions of cvxpy expressions, as for ``oracle``, which then solves the problem.
+    loss, regularizer, constraints : terms or functions of cvxpy expressions, optional
+        As for the problem. A term's weight or bound is a parameter, such as
+        ``regularizer__l21_rows`` or ``constraints__trace_at_most``.
 
     Attributes
     ----------
@@ -51,29 +56,44 @@ class ConvexEstimator(CommonSpaceEstimator):
         """The number of iterations of the last fit."""
         return len(self.solution_.history)
 
-    def make_problem(self, views: Any, y: Any = None) -> Any:
-        """Return the unsolved problem that ``fit`` would state, leaving the estimator as it is.
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The estimator's parameters, and with ``deep`` its terms' weights and bounds."""
+        parameters = super().get_params(deep)
+        for role in _SUMS if deep else ():
+            if isinstance(parameters[role], Term):
+                parameters |= {
+                    f"{role}__{k}": v for k, v in Sum.of(parameters[role]).parameters.items()
+                }
+        return parameters
 
-        Functions of cvxpy expressions are not part of it: give them to ``oracle`` with it.
-        """
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. Terms cannot change, so a new weight makes a new term."""
+        nested = [key.split("__", 1) for key in parameters if key.startswith(_NESTED)]
+        values = [parameters.pop("__".join(key)) for key in nested]
+        super().set_params(**parameters)
+        for (role, name), value in zip(nested, values, strict=True):
+            setattr(self, role, Sum.of(getattr(self, role), role).with_parameters(**{name: value}))
+        return self
+
+    def make_problem(self, views: Any, y: Any = None) -> Any:
+        """Return the unsolved problem that ``fit`` would state, leaving the estimator as it is."""
         return self._problem(self._preprocess(views)[1], labels_of(views, y))
 
     def _problem(self, features: list[Matrix], y: Any, **supervision: Any) -> Any:
         raise NotImplementedError
 
-    def _oracle_terms(self) -> dict[str, Any]:
-        terms = {name: getattr(self, name) for name in ("loss", "regularizer", "constraints")}
-        return {name: term for name, term in terms.items() if term is not None}
+    def _terms(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("loss", "regularizer", "constraints")}
 
     def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
-        problem, terms = self._problem(features, y, **supervision), self._oracle_terms()
+        problem = self._problem(features, y, **supervision)
         solution: Solution = solve(
-            oracle(problem, **terms) if terms else problem,
+            problem,
             self.solver,
             self.tol,
             max_iter=self.max_iter,
             max_time=self.max_time,
-            warm_start=None if terms else self._start(problem),
+            warm_start=self._start(problem),
             callback=self.callback,
             progress=self.progress,
         )
@@ -87,7 +107,9 @@ class ConvexEstimator(CommonSpaceEstimator):
         return self.solution_ if fits else None
 
     def _collapsed_views(self, spreads: Array) -> IntArray:
-        if self.solution_.gap is None:  # a conic solver's zero is only small
+        if (
+            self.solution_.gap is None or self.solution_.caveat
+        ):  # a conic solver's zero is only small
             no_better_than_zero = spreads.max() < 1e-3
         else:
             no_better_than_zero = self.solution_.primal >= self.objective_at_zero_

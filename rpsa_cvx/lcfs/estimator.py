@@ -65,7 +65,7 @@ class LCFS(ConvexEstimator):
         if y is None:
             raise ValueError("y is required: one label, or one row of targets, per item")
         y = np.asanyarray(y) if hasattr(y, "__array__") else y  # all that scikit-learn promises
-        return LCFSProblem(features, y, self.lambda1, self.lambda2, self.coupling)
+        return LCFSProblem(features, y, self.lambda1, self.lambda2, self.coupling, **self._terms())
 
     def _start(self, problem: LCFSProblem) -> Solution | None:
         start = super()._start(problem)

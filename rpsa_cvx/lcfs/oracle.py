@@ -6,12 +6,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from rpsa_cvx import variants
 from rpsa_cvx._utils.checks import Array, TooLargeError
-from rpsa_cvx.conic import OracleModel, check_term, found
+from rpsa_cvx._utils.cones import found
+from rpsa_cvx.conic import OracleModel
 from rpsa_cvx.data.views import to_dense
-from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.solving.solution import Certificate
+from rpsa_cvx.lcfs.formulation import LCFSFormulation, Multipliers
+from rpsa_cvx.lcfs.literal_variant import write_loss
+from rpsa_cvx.terms.written import Written
 
 MAX_ORDER = 400
 MAX_COEFFICIENTS = 5_000_000
@@ -26,14 +27,8 @@ class LCFSOracle(OracleModel):
     problem : LCFSProblem
         cvxpy writes the trace norm as a semidefinite cone, whose order may be at most 400: the
         rows, or the features and targets if they are fewer, plus the columns of Z.
-    loss : function, optional
-        Takes one view's residual ``X_v U_v - Y``, of shape (n, c), and returns a scalar or a
-        value per entry, to use in place of half its squared norm.
-    regularizer : function, optional
-        Takes the list of U, and returns a scalar to use in place of the l21 norms. lambda1
-        multiplies it. The trace norm stays, unless lambda2 is zero.
-    constraints : function, optional
-        Takes the list of U, and returns a list of constraints.
+    loss, regularizer, constraints : optional
+        They replace the problem's own.
     shrink : bool
         Whether to apply :func:`shrink_rows_by_qr` first. A user's loss sees every row regardless.
 
@@ -44,7 +39,7 @@ class LCFSOracle(OracleModel):
 
     def __init__(
         self,
-        problem: LCFSProblem,
+        problem: LCFSFormulation,
         loss: Callable[..., Any] | None = None,
         regularizer: Callable[..., Any] | None = None,
         constraints: Callable[..., Any] | None = None,
@@ -53,36 +48,40 @@ class LCFSOracle(OracleModel):
     ) -> None:
         terms = {"loss": loss, "regularizer": regularizer, "constraints": constraints}
         super().__init__(problem, ("lambda1", "lambda2"), **terms)
-        _check_size(problem, shrink, own_loss=loss is not None)
-        views, Y = [to_dense(X) for X in problem.views], problem.Y
-        self._Q, self._X, T = shrink_rows_by_qr(views, Y) if shrink else (np.eye(len(Y)), views, Y)
-
-        c = Y.shape[1]
-        self.U = U = [cp.Variable((X.shape[1], c), name=f"U{v}") for v, X in enumerate(views)]
-        self._Z = Z = [cp.Variable(T.shape, name=f"Z{v}") for v in range(len(views))]
-        # The multipliers of these constraints are the dual point G.
-        self._embeddings = [X @ Uv == Zv for X, Uv, Zv in zip(self._X, U, Z, strict=True)]
-        self._constraints += self._embeddings
-
-        if loss is None:
-            fits = [cp.sum_squares(Zv - T) / 2 for Zv in Z]
+        problem = self.problem
+        _check_size(problem, shrink, own_loss=bool(problem.fit.terms))
+        views, targets = [to_dense(X) for X in problem.X], np.hsplit(problem.T, len(problem.X))
+        if not shrink:
+            self._Q, X, T = np.eye(len(problem.T)), views, targets
         else:
-            residuals = [X @ Uv - Y for X, Uv in zip(views, U, strict=True)]
-            fits = [cp.sum(check_term(loss(residual), "loss", Y.shape)) for residual in residuals]
-        selection = check_term((regularizer or variants.l21_rows)(U), "regularizer")
+            Y = problem.Y if problem.weights is None else problem.T
+            self._Q, X, shrunk = shrink_rows_by_qr(views, Y)
+            T = [shrunk] * len(X) if problem.weights is None else np.hsplit(shrunk, len(X))
+
+        c, V = problem.Y.shape[1], range(len(views))
+        self.U = U = [cp.Variable((X[v].shape[1], c), name=f"U{v}") for v in V]
+        Z = [cp.Variable(T[v].shape, name=f"Z{v}") for v in V]
+        # The multipliers of these constraints are the dual point G.
+        self._embeddings, self._residuals = [X[v] @ U[v] == Z[v] for v in V], []
+        fit = sum(cp.sum_squares(Z[v] - T[v]) / 2 for v in V)
+        if problem.fit.terms:
+            R = [cp.Variable(problem.Y.shape, name=f"R{v}") for v in V]
+            self._residuals = [views[v] @ U[v] - targets[v] == R[v] for v in V]
+            fit = write_loss(problem, R)
+        terms = Written(None, problem.penalty, problem.limits, problem.model, U)
         coupled = cp.hstack(Z) if problem.coupling == "concatenation" else Z[0] - Z[1]
-        penalties = self._times("lambda1", selection) + self._times("lambda2", cp.normNuc(coupled))
-        self._minimize(sum(fits, penalties), constraints, U)
+        self.minimize(
+            fit + self.times("lambda1", terms.penalty) + self.times("lambda2", cp.normNuc(coupled)),
+            [*self._embeddings, *self._residuals, *terms.constraints],
+        )
 
-    def _certify(self) -> Certificate:
+    def answer(self) -> tuple[list[Array], Any]:
+        U = [found(Uv.value, Uv.shape) for Uv in self.U]
         G = [self._Q @ found(link.dual_value, link.shape) for link in self._embeddings]
-        return self.problem.certify_answer([found(U.value, U.shape) for U in self.U], G)
-
-    def _read_projections(self) -> tuple[Array, ...]:
-        projections = tuple(found(U.value, U.shape) for U in self.U)
-        for X, U, Z in zip(self._X, projections, self._Z, strict=True):
-            Z.value = X @ U
-        return projections
+        if not self._residuals:
+            return U, G
+        fit = [found(link.dual_value, link.shape) for link in self._residuals]
+        return U, Multipliers(np.hstack(fit), np.hstack(G))
 
 
 def shrink_rows_by_qr(views: Sequence[Array], Y: Array) -> tuple[Array, list[Array], Array]:
@@ -96,7 +95,7 @@ def shrink_rows_by_qr(views: Sequence[Array], Y: Array) -> tuple[Array, list[Arr
     return Q, shrunk, T
 
 
-def _check_size(problem: LCFSProblem, shrink: bool, own_loss: bool) -> None:
+def _check_size(problem: LCFSFormulation, shrink: bool, own_loss: bool) -> None:
     (n, c), D = problem.Y.shape, sum(X.shape[1] for X in problem.views)
     rows = min(n, D + c) if shrink else n
     order = rows + c * len(problem.views)

@@ -1,30 +1,31 @@
-"""The LCFS problem: its data, its primal and dual values, and the certificate."""
+"""The LCFS problem: a formulation with its solvers, its scorer and its fast operators."""
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number, check_real
+from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import EPSILON
-from rpsa_cvx.data.labels import Labels, encode_labels
-from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense
+from rpsa_cvx.lcfs import literal_variant
+from rpsa_cvx.lcfs.formulation import LCFSFormulation
+from rpsa_cvx.lcfs.literal import LiteralScorer
+from rpsa_cvx.lcfs.operators.composite import FaceScorer, faces_of
 from rpsa_cvx.lcfs.operators.design import Design, ReducedDesign
 from rpsa_cvx.lcfs.operators.shrinkage import clip_rows, couple, row_norms, trace_norm_step
-from rpsa_cvx.solving.monitor import Bound, Start
-from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap
+from rpsa_cvx.lcfs.solvers import SOLVERS
+from rpsa_cvx.solving.contracts import Bound, Problem, Start
+from rpsa_cvx.solving.scorer import Scorer, read_per_view
+from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap, relative_radius
 
-COUPLINGS = ("concatenation", "difference")
-MAX_ENTRIES = 250_000_000
-_BYTES_PER_ENTRY = 32  # a dense copy, its factors and LAPACK's workspace
 # With lambda1 = 0 the dual asks for X' G = 0, which float64 meets only to this share of |x| |Y|.
 _ROUNDING = 1e-12
-_SMALLEST_VALUE, _LARGEST_VALUE = 1e-60, 1e60
+_HARMLESS = 1e-9  # a bound may lose this share of itself without a search for a better one
 
 
-class LCFSProblem:
+class LCFSProblem(LCFSFormulation, Problem):
     r"""Learning coupled feature spaces (Wang et al., ICCV 2013).
 
     .. math::
@@ -47,6 +48,14 @@ class LCFSProblem:
     coupling : {"concatenation", "difference"}
         The poster's algorithm minimises the objective above. The objective that it prints has
         the trace norm of ``X_a U_a - X_b U_b`` instead, which needs exactly two views.
+    weights : array of shape (n,) or (n, number of views), optional
+        A row of weight w counts as w copies of it. A weight of 0 leaves it out, of all views or of one.
+    loss : a term or a function, optional
+        Takes one view's residual ``X_v U_v - Y``, and returns a scalar or a value per entry, to use
+        in place of half its squared norm.
+    regularizer : a term or a function of the list of U, optional
+        Replaces the l21 norms. lambda1 multiplies it.
+    constraints : a function of the list of U that returns a list of constraints, optional
 
     Raises
     ------
@@ -63,60 +72,71 @@ class LCFSProblem:
     1.1
     """
 
-    def __init__(
-        self,
-        views: Any,
-        Y: Any,
-        lambda1: float = 0.05,
-        lambda2: float = 0.001,
-        coupling: str = "concatenation",
-    ) -> None:
-        self.views = check_views(views)
-        check_paired(self.views, "LCFS")
-        self._set_penalties(lambda1, lambda2, coupling)
-        self.Y = _targets(Y, self.views)
-        for v, view in enumerate(self.views):
-            _check_range(view, f"view {v}")
-        _check_range(self.Y, "Y")
-        _check_not_tiny(abs(self.Y).max(), "Y")
-        self._design = Design(self.views, self.Y)
+    solvers = SOLVERS
 
-    def _set_penalties(self, lambda1: float, lambda2: float, coupling: str) -> None:
-        self.lambda1 = check_number(lambda1, "lambda1")
-        self.lambda2 = check_number(lambda2, "lambda2")
-        _check_range(np.array(self.lambda1), "lambda1")
-        _check_range(np.array(self.lambda2), "lambda2")
-        if self.lambda1 < _SMALLEST_VALUE:  # any more, and a tiny column is simply not selected
-            for v, view in enumerate(self.views):
-                for column, size in enumerate(to_dense(abs(view).max(axis=0).reshape(1, -1))[0]):
-                    _check_not_tiny(size, f"column {column} of view {v}")
-        check_choice(coupling, "coupling", COUPLINGS)
-        if coupling == "difference" and len(self.views) != 2:
-            raise ValueError(f"coupling='difference' needs two views, got {len(self.views)}")
-        self.coupling = coupling
+    @cached_property
+    def design(self) -> Design:
+        """The data as a linear map, with its factorisations."""
+        return Design(self.X, self.T)
 
-    def replace(self, **changes: Any) -> "LCFSProblem":
+    @property
+    def capabilities(self) -> frozenset[str]:
+        """What its solvers ask about."""
+        offers = {
+            "cvxpy": self.fit.has_cvxpy and self.penalty.has_cvxpy,
+            "l21": not self.is_variant,
+            "composite": self.is_variant and (self._has_faces or not self.scorer.refusal),
+        }
+        return frozenset(name for name, offered in offers.items() if offered)
+
+    @property
+    def _has_faces(self) -> bool:
+        loss, _, unknown = faces_of(self)
+        return bool(loss and not unknown.terms and not self.limits.terms)
+
+    @cached_property
+    def scorer(self) -> Scorer:  # type: ignore[override]
+        """The literal scorer, unless a term has no cvxpy face or is too large for a conic solver."""
+        if not self.is_variant:
+            return LiteralScorer(self)
+        small = literal_variant.count_variables(self) <= literal_variant.MAX_VARIABLES
+        if self._has_faces and not (small and self.fit.has_cvxpy and self.penalty.has_cvxpy):
+            return FaceScorer(self, self.design)
+        literal_variant.check_size(self)
+        return literal_variant.VariantScorer(self)
+
+    def replace(self, **changes: Any) -> Self:
         """Change some arguments. With the same data, the two problems share factorisations."""
         settings = {name: getattr(self, name) for name in ("lambda1", "lambda2", "coupling")}
         if not changes.keys() <= settings.keys():
-            return LCFSProblem(**{"views": self.views, "Y": self.Y, **settings, **changes})
+            return super().replace(**changes)
         changed = copy(self)
+        changed.design = self.design
         changed._set_penalties(**settings | changes)
         return changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the scorer, which belongs to this very problem and may hold a conic solver."""
+        return {name: value for name, value in vars(self).items() if name != "scorer"}
 
     @property
     def objective_at_zero(self) -> float:
         """The objective at ``U = 0``."""
-        return float(np.vdot(self.Y, self.Y)) * len(self.views) / 2
+        if not self.is_variant:
+            return float(np.vdot(self.T, self.T)) / 2
+        scorer = FaceScorer(self, self.design) if self._has_faces else self.scorer
+        return np.inf if scorer.refusal else scorer.at_zero
 
     @property
     def lambda1_max(self) -> float:
         """From this lambda1 on the optimum is ``U = 0``. If ``lambda2 = 0``, only from here."""
-        return float(row_norms(self._design.correlate(self._design.T)).max())
+        return float(row_norms(self.design.correlate(self.design.T)).max())
 
     def primal(self, U: Sequence[Any]) -> float:
         """The objective at a list with one d_v x c matrix per view."""
-        return self._primal(self._design, self._stack_primal(U))
+        if self.is_variant:
+            return self.scorer.primal(U).value
+        return self._primal(self.design, self._stack_primal(U))
 
     def dual(self, G: Sequence[Any]) -> float:
         """The lower bound proved by one n x c matrix per view, or ``-inf`` if it is infeasible.
@@ -125,23 +145,28 @@ class LCFSProblem:
         ``T = [Y, Y, ...]`` and the concatenation, the bound is then
         ``1/2 |T|^2 - 1/2 sum_i max(0, sigma_i(G + T) - lambda2)^2``.
         """
+        if self.is_variant:
+            return self.scorer.dual(G).value
         return self._dual_if_feasible(self._stack_dual(G))
 
     def gap(self, U: Sequence[Any], G: Sequence[Any]) -> float:
         """``(primal - dual) / primal`` of two points, exactly as they are given."""
-        return relative_gap(self.primal(U), self.dual(G), self.objective_at_zero)
+        return relative_gap(self.primal(U), self.dual(G), self.negligible)
 
     def certify_answer(self, U: Sequence[Any], G: Sequence[Any]) -> Certificate:
         """Score an answer in the caller's coordinates, after making G feasible."""
-        lowered = self.reduced.lower(self._stack_dual(G))
-        return self.certify(self._stack_primal(U), self.lower_bound(lowered).point)
+        return self.scorer.certificate(self.scorer.primal(U), self.scorer.dual(G))
+
+    def spectrum(self, solution: Solution) -> Array:
+        """The singular values that the trace norm sums."""
+        return np.linalg.svdvals(couple(self.design.embed(np.vstack(solution.U)), self.coupling))
 
     # Solvers work on `reduced`, with the views' U stacked and their G side by side.
 
     @property
     def reduced(self) -> ReducedDesign:
         """The data in at most D + c rows, which changes no objective value."""
-        return self._design.reduced
+        return self.design.reduced
 
     def upper_bound(self, U: Array) -> Bound:
         """Score a solver's primal point."""
@@ -169,27 +194,28 @@ class LCFSProblem:
     def start_from(self, solution: Solution) -> Start:
         """Start from the solution of a problem with the same features and number of targets."""
         U, G = self._stack_primal(solution.projections, "warm_start"), solution.dual_point
-        if isinstance(G, tuple) and np.shape(G[0]) == self.Y.shape:
+        if type(G) is tuple and np.shape(G[0]) == self.Y.shape:
             return Start(U, self.reduced.lower(np.hstack(G)))
         return Start(U)
 
-    def certify(self, primal_point: Array, dual_point: Array) -> Certificate:
+    def certify(self, primal_point: Any, dual_point: Any) -> Certificate:
         """Score a solver's two points afresh, on the caller's own rows."""
-        design, G = self._design, self.reduced.lift(dual_point)
+        if self.is_variant:  # a scorer has made both already
+            scorer, primal = primal_point
+            return scorer.certificate(primal, dual_point)
+        design, G = self.design, self.reduced.lift(dual_point)
         primal, dual = self._primal(design, primal_point), self._dual_if_feasible(G)
         # Large rows of U that cancel leave rounding in Z, which must not pass for a good fit.
         rounding = EPSILON * float(np.linalg.norm(design.scales @ np.abs(primal_point)))
         primal += rounding * (float(np.sqrt(2 * primal)) + rounding / 2)
-        # The objective is 1-strongly convex in Z, though not in U.
-        error = np.sqrt(2 * abs(primal - dual))
-        size = np.linalg.norm(self.reduced.embed(primal_point))
+        size = float(np.linalg.norm(self.reduced.embed(primal_point)))
         return Certificate(
             projections=tuple(primal_point[rows].copy() for rows, _ in design.blocks),
             dual_point=tuple(G[:, columns].copy() for _, columns in design.blocks),
             primal=primal,
             dual=dual,
-            gap=relative_gap(primal, dual, self.objective_at_zero),
-            radius=float(error / size) if size else (np.inf if error else 0.0),
+            gap=relative_gap(primal, dual, self.negligible),
+            radius=relative_radius(primal, dual, size, self.curvature),
         )
 
     def _primal(self, design: Design, U: Array) -> float:
@@ -202,94 +228,28 @@ class LCFSProblem:
     def _dual(self, design: Design, G: Array) -> float:
         # This is 1/2 |T|^2 - 1/2 |T + residual|^2, expanded so that no large terms cancel.
         residual = G - trace_norm_step(G + design.T, self.lambda2, self.coupling)
-        return -float(np.vdot(residual, design.T + residual / 2))
+        value = -float(np.vdot(residual, design.T + residual / 2))
+        # Rounding may hide that G is not quite feasible. Then a multiple of it is, and so is a
+        # point beside it, within a distance that the views' weakest direction sets.
+        most = row_norms(design.correlate(G)) + EPSILON * np.linalg.norm(G) * design.scales
+        excess = max(1 - self.lambda1 / most.max(), 0.0) if G.any() else 0.0
+        if excess < _HARMLESS:
+            return (1 - excess) * value
+        distance = excess * float(np.linalg.norm(most / design.scales)) / self.weakest
+        beside = value - distance * (float(np.linalg.norm(G + design.T)) + distance / 2)
+        return max((1 - excess) * value, beside)
 
     def _dual_if_feasible(self, G: Array) -> float:
-        design = self._design
+        design = self.design
         feasible = row_norms(design.correlate(G)) <= self._correlation_limits(design, _ROUNDING)
         return self._dual(design, G) if feasible.all() else -np.inf
 
     def _correlation_limits(self, design: Design, rounding: float) -> Array:
-        return self.lambda1 + rounding * np.linalg.norm(design.Y) * design.scales
+        return self.lambda1 + rounding * np.linalg.norm(design.T) * design.scales
 
     def _stack_primal(self, U: Any, name: str = "U") -> Array:
         shapes = [(X.shape[1], self.Y.shape[1]) for X in self.views]
-        return np.vstack(_one_per_view(U, name, shapes))
+        return np.vstack(read_per_view(U, name, shapes))
 
     def _stack_dual(self, G: Any) -> Array:
-        return np.hstack(_one_per_view(G, "G", [self.Y.shape] * len(self.views)))
-
-    def __repr__(self) -> str:
-        widths = " + ".join(str(X.shape[1]) for X in self.views)
-        return (
-            f"LCFSProblem({len(self.Y):,} items, {widths} features, {self.Y.shape[1]} targets, "
-            f"lambda1={self.lambda1:g}, lambda2={self.lambda2:g}, coupling={self.coupling!r})"
-        )
-
-
-def _one_per_view(matrices: Any, name: str, shapes: Sequence[tuple[int, ...]]) -> list[Array]:
-    if not isinstance(matrices, list | tuple):
-        raise TypeError(
-            f"{name} must be a list with one matrix per view, got {type(matrices).__name__}"
-        )
-    if len(matrices) != len(shapes):
-        raise ValueError(f"{name} needs one matrix per view ({len(shapes)}), got {len(matrices)}")
-    checked = [check_real(matrix, f"{name} of view {v}") for v, matrix in enumerate(matrices)]
-    for v, (matrix, shape) in enumerate(zip(checked, shapes, strict=True)):
-        if matrix.shape != shape:
-            raise ValueError(f"{name} of view {v} must have shape {shape}, got {matrix.shape}")
-    return checked
-
-
-def _targets(Y: Any, views: Sequence[Matrix]) -> Array:
-    """Return the read-only n x c matrix of targets, once the problem is known to fit."""
-    if Y is None:
-        raise ValueError("Y is required: a label or a row of targets per item")
-    given = Y if isinstance(Y, Labels) else _labels_or_values(Y)
-    n = views[0].shape[0]
-    if len(given) != n:
-        raise ValueError(f"the views have {n} rows, but Y has {len(given)}")
-    c = len(given.classes) if isinstance(given, Labels) else given.shape[1]
-    if c == 0:
-        raise ValueError("Y is empty: it has no class and no column")
-    _check_size(views, c)
-    targets = np.array(given.indicator() if isinstance(given, Labels) else given, dtype=np.float64)
-    targets.flags.writeable = False
-    return targets
-
-
-def _labels_or_values(Y: Any) -> Labels | Array:
-    Y = to_dense(Y) if sparse.issparse(Y) else Y
-    try:
-        shape = np.shape(Y)
-    except ValueError as error:
-        raise ValueError("Y has rows of different lengths; give label sets as sets") from error
-    if len(shape) == 2 and shape[1] != 1:
-        return check_real(Y, "Y")
-    labels = encode_labels([Y], ["Y"])[0]
-    if labels.classes.dtype.kind == "f" and not labels.multiple and (labels.classes % 1).any():
-        return check_real(Y, "Y").reshape(-1, 1)
-    return labels
-
-
-def _check_range(matrix: Matrix, name: str) -> None:
-    size = max(matrix.max(), -matrix.min())
-    if size > _LARGEST_VALUE:
-        raise ValueError(f"{name} has values up to {size:.1e}, which would overflow; scale it down")
-
-
-def _check_not_tiny(size: float, name: str) -> None:
-    if 0 < size < _SMALLEST_VALUE:
-        raise ValueError(f"{name} has values up to {size:.1e}, which would underflow; scale it up")
-
-
-def _check_size(views: Sequence[Matrix], c: int) -> None:
-    n, D = views[0].shape[0], sum(X.shape[1] for X in views)
-    entries = max(n * (D + len(views) * c), D * c)
-    if entries > MAX_ENTRIES:
-        raise TooLargeError(
-            f"LCFS with {n:,} items, {D:,} features and {c:,} targets would factorise {entries:,} "
-            f"entries in about {entries * _BYTES_PER_ENTRY / 1e9:,.0f} GB (the limit is "
-            f"{MAX_ENTRIES:,} entries); use fewer items, or reduce the features first, for "
-            "example with scikit-learn's TruncatedSVD"
-        )
+        return np.hstack(read_per_view(G, "G", [self.Y.shape] * len(self.views)))

@@ -1,7 +1,8 @@
 """Dual points of RPSA that need no multiplier per triplet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,3 +35,43 @@ DualPoint: TypeAlias = Array | Cuts
 def as_cuts(point: DualPoint | Tangent) -> Cuts:
     """Write any dual point as weighted cuts."""
     return point if isinstance(point, Cuts) else Cuts(np.ones(1), (point,))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A variant's dual point: the triplets' multipliers, and a matrix for each term with a prox."""
+
+    triplets: DualPoint
+    terms: tuple[Array, ...] = ()
+
+
+def of_triplets(point: Any) -> Any:
+    """The triplets' part of any dual point."""
+    return point.triplets if isinstance(point, Split) else point
+
+
+def in_units(point: Any, factor: float) -> Any:
+    """The same slopes, for costs that are ``factor`` times as large."""
+    if isinstance(point, Cuts):
+        return Cuts(point.weights, tuple(in_units(source, factor) for source in point.sources))
+    if isinstance(point, Tangent):
+        return point if point.listed is None else point._replace(listed=factor * point.listed)
+    return factor * point
+
+
+def shrunk(point: DualPoint, share: float) -> DualPoint:
+    """A share of a dual point, between 0 and 1."""
+    if isinstance(point, Cuts):
+        return Cuts(share * point.weights, point.sources)
+    return point if share == 1 else share * point
+
+
+def with_factors(point: Any, change: Callable[[Array], Array]) -> Any:
+    """The same dual point, with the factors of its tangents in other coordinates."""
+    if not isinstance(point, Cuts):
+        return point
+    sources = (
+        source._replace(factor=change(source.factor)) if isinstance(source, Tangent) else source
+        for source in point.sources
+    )
+    return Cuts(point.weights, tuple(sources))

@@ -16,7 +16,7 @@ from rpsa_cvx.data.views import Matrix, Views
 from rpsa_cvx.estimator import ConvexEstimator
 from rpsa_cvx.estimator.preprocessing import total_variance
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.terms.losses import SmoothLoss
+from rpsa_cvx.terms.losses import Hinge, check_loss
 
 AUTO_MAX_DISTANCES = 30_000_000
 AUTO_SAMPLE_SIZE = 1_000_000
@@ -29,17 +29,9 @@ class _RPSAEstimator(ConvexEstimator):
     trace_penalty: float = 0.0
     prior: Any = None
 
-    def _oracle_terms(self) -> dict[str, Any]:
-        terms = super()._oracle_terms()
-        if isinstance(self.loss, str | SmoothLoss):
-            del terms["loss"]
-        return terms
-
     def _variants(self) -> dict[str, Any]:
-        loss = self.loss if isinstance(self.loss, str | SmoothLoss) else "hinge"
-        return dict(
-            loss=loss, margin=self.margin, trace_penalty=self.trace_penalty, prior=self.prior
-        )
+        numbers = {name: getattr(self, name) for name in ("margin", "trace_penalty", "prior")}
+        return numbers | self._terms()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -212,10 +204,8 @@ class SupervisedRPSA(_RPSAEstimator):
     def _needs_list(self) -> bool:
         """Algorithm 1, the oracles and the smooth losses cannot work from sweeps."""
         solver = getattr(self.solver, "name", self.solver)
-        sweeps = solver in ("auto", "proximal", "cutting-plane")
-        return (
-            not sweeps or self.loss not in ("hinge", "squared_hinge") or bool(self._oracle_terms())
-        )
+        sweeps = solver in ("auto", "proximal", "cutting-plane", "splitting")
+        return not (sweeps and isinstance(check_loss(self.loss), Hinge))
 
     def _make_pairs(
         self, features: list[Matrix], labels: list[Labels], paired: bool

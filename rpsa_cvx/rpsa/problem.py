@@ -1,30 +1,39 @@
-"""The RPSA problem (Eq. 8): its data, its primal and dual values, and its certificate."""
+"""The RPSA problem (Eq. 8): a formulation with its solvers, its scorer and its fast operators."""
 
-import warnings
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from rpsa_cvx._utils.checks import Array, check_number, check_per_item, check_real
-from rpsa_cvx._utils.linalg import inner, orthogonal_factor, psd_factor
-from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.triplets import Pairs, Triplets
-from rpsa_cvx.data.views import check_views
-from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_real
+from rpsa_cvx._utils.linalg import orthogonal_factor, psd_factor
+from rpsa_cvx.rpsa.cuts import Cuts, Split, Tangent, in_units, of_triplets, with_factors
+from rpsa_cvx.rpsa.formulation import RPSAFormulation
+from rpsa_cvx.rpsa.literal import LiteralScorer
+from rpsa_cvx.rpsa.literal_variant import can_read_literally, literal_scorer
 from rpsa_cvx.rpsa.operators import listed
+from rpsa_cvx.rpsa.operators.composite import Composite
 from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.scorer import FastScorer
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, SweptTerm
-from rpsa_cvx.solving.monitor import Start
-from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap
-from rpsa_cvx.terms.losses import Hinge, SmoothLoss, check_loss
+from rpsa_cvx.rpsa.operators.triplet_terms import FastLoss, ListedTerm, triplet_term
+from rpsa_cvx.rpsa.solvers import SOLVERS
+from rpsa_cvx.solving.contracts import Problem, Start
+from rpsa_cvx.solving.scorer import Scorer
+from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap, relative_radius
+from rpsa_cvx.terms.base import Function, Sum
+from rpsa_cvx.terms.losses import Hinge, SmoothLoss
+from rpsa_cvx.terms.model import Model
+from rpsa_cvx.terms.table import LossTable
+from rpsa_cvx.terms.written import CONIC_CAVEAT
 
-_LARGEST_TERM = 1e70  # the dual squares such terms, and its searches square the result
+MAX_VERIFIED_ORDER = 5_000
+_ROUNDED_MULTIPLIER = 1e-12
 
 
-class RPSAProblem:
+class RPSAProblem(RPSAFormulation, Problem):
     """Relatively-paired space analysis (Eq. 8). Over positive semi-definite A, minimise ::
 
         1/2 |A|^2  +  gamma1 sum_t w_t max(0, 1 - <C_t, A>)  +  gamma2 sum_p <C_p, A>
@@ -37,7 +46,8 @@ class RPSAProblem:
     ----------
     views : list of arrays of shape (n_v, d_v)
         Dense, sparse or data frames, of any lengths. One view alone is metric learning.
-    triplets : Triplets, AllTriplets or an integer array of shape (K, 3)
+    triplets : Triplets, AllTriplets, Quadruplets, DistanceBounds, or a list of them
+        Or an integer array of shape (K, 3).
         A bare array numbers the items through the views: all of view 0, then view 1, and so on.
     pairs : Pairs or an integer array of shape (P, 2), optional
     gamma1, gamma2 : float
@@ -45,11 +55,15 @@ class RPSAProblem:
         The ``w_t``. They multiply any weights that the triplets carry.
     margin : float or array of shape (K,)
         Replaces the 1 that a margin should reach: the loss sees ``<C_t, A> - margin_t + 1``.
-    loss : "hinge", "squared_hinge", "logistic" or SmoothLoss
+    loss : "hinge", "squared_hinge", "logistic", a term, or a function of cvxpy expressions
+        A function takes the margins, and returns one loss for each.
     trace_penalty : float
         Adds this multiple of ``tr A``, which lowers the rank.
     prior : symmetric array of shape (D, D), optional
         The first term becomes ``1/2 |A - prior|^2``.
+    regularizer : a term or a function of A, optional
+        Replaces the first term. See :mod:`rpsa_cvx.variants`.
+    constraints : a term or a function of A that returns a list of constraints, optional
 
     Examples
     --------
@@ -63,105 +77,66 @@ class RPSAProblem:
     (0.03125, 0.013672)
     """
 
-    triplets: Triplets | AllTriplets
-    weights: Any
-    margin: Any
+    solvers = SOLVERS
+    spectrum_name = "eigenvalue of A"
 
-    def __init__(
-        self,
-        views: Any,
-        triplets: Any,
-        pairs: Any = None,
-        gamma1: float = 1.0,
-        gamma2: float = 1.0,
-        weights: Any = None,
-        *,
-        margin: Any = 1.0,
-        loss: str | SmoothLoss = "hinge",
-        trace_penalty: float = 0.0,
-        prior: Any = None,
-    ) -> None:
-        self.views = check_views(views)
-        self.lengths = [view.shape[0] for view in self.views]
-        self.n_features = sum(view.shape[1] for view in self.views)
-        self.gamma1, self.gamma2 = check_number(gamma1, "gamma1"), check_number(gamma2, "gamma2")
-        self.trace_penalty = check_number(trace_penalty, "trace_penalty")
-        self.prior = None if prior is None else self._check_matrix(prior, "prior")
-        self.pairs = Pairs.coerce(pairs, self.lengths)
-        self._pair_items = self.pairs.indices(self.lengths)
-        self.loss, self._loss = loss, check_loss(loss)
-        self._given_weights = weights
-        if isinstance(triplets, AllTriplets):
-            self._take_all(triplets, weights, margin)
-        else:
-            self._take_list(Triplets.coerce(triplets, self.lengths), weights, margin)
-        if self.n_triplets == 0:
-            raise ValueError(
-                "there are no triplets; from labels, they need two classes and an anchor that "
-                "shares its class with another item"
-            )
-        self._check_range()
+    @cached_property
+    def capabilities(self) -> frozenset[str]:  # type: ignore[override]
+        """What its solvers ask about."""
+        offers = {
+            "cvxpy": self.loss_term.has_cvxpy and self.penalty.has_cvxpy,
+            "frobenius": not self.is_variant,
+            "listed": self.comparisons.unlisted is None,
+            "hinge": isinstance(self.loss_term, Hinge),
+            "composite": self.is_variant and self._splits(),
+        }
+        return frozenset(name for name, offered in offers.items() if offered)
 
-    def _take_all(self, triplets: AllTriplets, weights: Any, margin: Any) -> None:
-        triplets.check_lengths(self.lengths)
-        if weights is not None or np.ndim(margin) > 0 or not isinstance(self._loss, Hinge):
-            raise ValueError(
-                "weights, a margin per triplet and smooth losses need listed triplets: use "
-                "AllTriplets.to_triplets() or random_triplets"
-            )
-        self.triplets, self.n_triplets = triplets, triplets.count
-        self.weights, self.margin = 1.0, check_number(margin, "margin")
-        self._warn_of_untouched_views(triplets.touched_views)
+    def _splits(self) -> bool:
+        """Whether the loss has a fast face, and every other term is a function of A alone."""
+        terms = (self.penalty + self.limits).terms
+        if self._fast_loss is None:
+            return False
+        if not any(isinstance(term, Function) for term in terms):
+            return True
+        unknown = self.composite.unknown
+        return not (unknown and unknown.has_hidden_variables)
 
-    def _take_list(self, triplets: Triplets, weights: Any, margin: Any) -> None:
-        self.triplets, self.n_triplets = triplets, len(triplets)
-        self._items = triplets.indices(self.lengths)
-        self.weights = triplets.weights
-        if weights is not None:
-            self.weights = self.weights * check_per_item(
-                weights, "weights", len(triplets), "triplet"
-            )
-        self.margin = check_per_item(margin, "margin", len(triplets), "triplet")
-        if len(triplets):
-            self._warn_of_untouched_views(triplets.touched_views)
-
-    def _warn_of_untouched_views(self, touched: set[int]) -> None:
-        for view in sorted(set(range(len(self.views))) - touched - self.pairs.touched_views):
-            warnings.warn(
-                f"no triplet or pair touches view {view}. A bare array numbers the items through "
-                "the views; for row numbers within each view use Triplets(rows, views=(0, 1, 1))",
-                stacklevel=4,
-            )
-
-    def _check_range(self) -> None:
-        cost = max(self.gamma1 * float(np.max(self.weights)), self.gamma2, 1.0)
-        cost *= float(self.pairs.weights.max(initial=1)) * max(float(np.max(self.margin)), 1.0)
-        for v, view in enumerate(self.views):
-            size = max(float(view.max()), -float(view.min()))
-            if max(size * size, 1.0) * cost > _LARGEST_TERM:
-                raise ValueError(
-                    f"view {v} has values up to {size:.1e} and the gammas and weights reach "
-                    f"{cost:.1e}, which would overflow float64; scale them down"
-                )
+    @cached_property
+    def scorer(self) -> Scorer:  # type: ignore[override]
+        """The literal scorer, wherever it can take the problem."""
+        return literal_scorer(self) if can_read_literally(self) else FastScorer(self)
 
     @cached_property
     def span(self) -> Span:
         """The views in working coordinates."""
-        return Span(self.views, self.prior)
+        reduce = all(term.within_span for term in (self.penalty + self.limits).terms)
+        return Span(self.views, self.prior, reduce)
+
+    @cached_property
+    def _fast_loss(self) -> FastLoss | None:
+        if isinstance(self.loss_term, Hinge | SmoothLoss):
+            return self.loss_term
+        return LossTable.of(Sum.of(self.loss_term), self.model)
 
     @cached_property
     def objective(self) -> Objective:
-        """The problem in working coordinates, which is what the fast solvers see."""
-        term: ListedTerm | SweptTerm
-        if isinstance(self.triplets, AllTriplets):
-            assert isinstance(self._loss, Hinge)
-            term = SweptTerm(self.span, self.triplets, self.gamma1, self.margin, self._loss)
-        else:
-            costs, targets = self.gamma1 * self.weights, np.array(self.margin)
-            term = ListedTerm(self.span, self._items, costs, targets, self._loss)
-        prior = None if self.prior is None else self.span.restrict_matrix(self.prior)
+        """Eq. 8 in working coordinates. A variant keeps its prior in :attr:`composite`."""
+        # Without a fast face for the loss, only the margins and their adjoint are of use.
+        loss = self._fast_loss or Hinge(squared=False)
+        term = triplet_term(self.span, self.comparisons, self.gamma1, loss)
+        prior = None if self.is_variant else self._working_prior()
         pair_costs = self.gamma2 * self.pairs.weights
-        return Objective(self.span, term, self._pair_items, pair_costs, self.trace_penalty, prior)
+        return Objective(self.span, term, self.pair_items, pair_costs, self.trace_penalty, prior)
+
+    @cached_property
+    def composite(self) -> Composite:
+        """Any formulation in working coordinates."""
+        model = Model(self.span.features, self._working_prior())
+        return Composite(self.objective, self.penalty, self.limits, model)
+
+    def _working_prior(self) -> Array | None:
+        return None if self.prior is None else self.span.restrict_matrix(self.prior)
 
     @property
     def n_reduced(self) -> int:
@@ -169,25 +144,29 @@ class RPSAProblem:
         return self.span.order
 
     @cached_property
-    def objective_at_zero(self) -> float:
+    def objective_at_zero(self) -> float:  # type: ignore[override]
         """The primal value of ``A = 0``."""
-        if isinstance(self.triplets, AllTriplets):
-            each = self._loss.value(np.array(1 - self.margin))
-            return self.objective.constant + self.gamma1 * self.n_triplets * float(each)
-        return self.objective.primal(self.objective.zero)
+        if not self.is_variant:
+            return self.objective.constant + self.objective.term.at_zero
+        if "composite" in self.capabilities:
+            return self.composite.primal(self.objective.zero)
+        return np.inf if self.scorer.refusal else self.scorer.at_zero
 
-    def replace(self, **changes: Any) -> "RPSAProblem":
-        """A copy with some constructor arguments changed, as in ``replace(gamma1=0.1)``."""
-        names = ("views", "triplets", "pairs", "gamma1", "gamma2")
-        variants = ("margin", "loss", "trace_penalty", "prior")
-        arguments = {name: getattr(self, name) for name in names + variants}
-        arguments["weights"] = self._given_weights
-        if "triplets" in changes and np.ptp(self.margin) == 0:
-            arguments["margin"] = float(np.max(self.margin))
-        problem = RPSAProblem(**arguments | changes)
-        if "span" in vars(self) and not changes.keys() & {"views", "prior"}:
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments or :attr:`parameters` changed: ``replace(gamma1=0.1)``."""
+        problem = super().replace(**changes)
+        if "span" in vars(self) and not changes.keys() & {
+            "views",
+            "prior",
+            "regularizer",
+            "constraints",
+        }:
             problem.span = self.span
         return problem
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what holds a conic solver, which cannot be copied."""
+        return {k: v for k, v in vars(self).items() if k not in ("scorer", "composite")}
 
     def margins(self, A: Any) -> Array:
         """``<C_t, A>`` for each listed triplet (Eq. 7), shape (K,), for any symmetric A."""
@@ -204,13 +183,10 @@ class RPSAProblem:
 
     def primal(self, A: Any) -> float:
         """The objective of Eq. 8 at any symmetric A. It bounds the optimum only if A is PSD."""
-        A, objective = self._check_matrix(A, "A"), self.objective
-        positive, negative = self._positive(A), self._negative(A)
-        away = A if self.prior is None else A - self.prior
-        pairs = replace(objective, trace_penalty=0.0).pair_term
-        rest = inner(away, away) / 2 + pairs(positive) - pairs(negative)
-        rest += self.trace_penalty * float(np.trace(A))
-        return rest + objective.term.value(positive, minus=negative)
+        A = self.check_matrix(A, "A")
+        return (
+            self._variant_scorer().primal(A).value if self.is_variant else FastScorer(self).value(A)
+        )
 
     def dual(self, u: Any) -> float:
         """``sum_t u_t - 1/2 |(sum_t u_t C_t - B)_+|^2`` (Eq. 11): a lower bound on the optimum.
@@ -218,12 +194,15 @@ class RPSAProblem:
         It is ``-inf`` unless ``0 <= u_t <= gamma1 w_t``. For ``AllTriplets`` pass a solution's
         ``dual_point``.
         """
-        point = u if isinstance(u, Cuts) else self._check_multipliers(u)
+        if self.is_variant:
+            dual = self._variant_scorer().dual(u)
+            return dual.value if dual.infeasibility <= _ROUNDED_MULTIPLIER else -np.inf
+        point = self.working_point(u) if isinstance(u, Cuts) else self._check_multipliers(u)
         return self.objective.dual(self.objective.term.plane(point))
 
     def gap(self, A: Any, u: Any) -> float:
         """The relative gap ``(primal - dual) / primal`` of a PSD matrix and a dual point."""
-        return relative_gap(self.primal(A), self.dual(u), self.objective_at_zero)
+        return relative_gap(self.primal(A), self.dual(u), self.negligible)
 
     def multiplier_residual(self, A: Any, u: Any) -> Array:
         """Each triplet's share of the gap, which is zero under complementary slackness."""
@@ -243,57 +222,113 @@ class RPSAProblem:
                 f"warm_start is for views of {widths} columns, but these have {expected}"
             )
         factor, point = self.span.restrict(np.vstack(solution.projections)), solution.dual_point
-        if isinstance(self.triplets, Triplets):
-            fits = solution.u is not None and len(solution.u) == self.n_triplets
-            return Start(factor, self.clip_multipliers(point) if fits else None)
+        triplets = self._fitting(of_triplets(point))
+        if triplets is None or not (self.is_variant and isinstance(point, Split)):
+            return Start(factor, triplets)
+        shapes = [(self.n_reduced,) * 2] * len(self.composite.proxes)
+        terms = point.terms if [Y.shape for Y in point.terms] == shapes else ()
+        return Start(factor, Split(triplets, terms))
+
+    def _fitting(self, point: Any) -> Any:
+        """The triplets' multipliers in working coordinates, if they are of the right size."""
+        if "listed" in self.capabilities:
+            fits = isinstance(point, np.ndarray) and len(point) == self.n_triplets
+            return self.clip_multipliers(point) if fits else None
+        point = self.working_point(point)
         fits = isinstance(point, Cuts) and all(
             len(source.factor) == self.n_reduced
             if isinstance(source, Tangent)
             else len(source) == self.n_triplets
             for source in point.sources
         )
-        return Start(factor, point if fits else None)
+        return point if fits else None
 
-    def certify(self, factor: Array, point: DualPoint) -> Certificate:
+    def working_point(self, point: Any) -> Any:
+        """A dual point whose cuts are in working coordinates."""
+        span, order = self.span, self.n_features
+        return with_factors(point, lambda W: span.restrict(W) if len(W) == order else W)
+
+    def carry_over(self, solution: Solution, previous: Self) -> Solution:
+        """Multipliers keep their place within their bounds as gamma1 moves."""
+        point = of_triplets(solution.dual_point)
+        if point is None or previous.gamma1 in (0, self.gamma1):
+            return solution
+        point = in_units(point, self.gamma1 / previous.gamma1)
+        if isinstance(solution.dual_point, Split):
+            point = Split(point, solution.dual_point.terms)
+        return replace(solution, dual_point=point)
+
+    def solving(self) -> AbstractContextManager[Any]:
+        """Leave the cores to the loops over triplets."""
+        return self.span.blas_threads()
+
+    def certify(self, primal_point: Array, dual_point: Any) -> Certificate:
         """Score a factor and a dual point, both in working coordinates."""
-        objective, factor = self.objective, orthogonal_factor(factor)
-        point = objective.term.dual_point(point)
-        primal, dual = objective.primal(factor), objective.dual(objective.term.plane(point))
-        norm, distance = np.linalg.norm(factor.T @ factor), np.sqrt(2 * abs(primal - dual))
-        radius = float(distance / norm) if norm > 0 else np.inf if distance else 0.0
-        gap = relative_gap(primal, dual, self.objective_at_zero)
-        return Certificate(
-            self.span.split(self.span.lift(factor)), point, primal, dual, gap, radius
+        objective, factor = self.objective, orthogonal_factor(primal_point)
+        point = objective.term.dual_point(of_triplets(dual_point))
+        plane, extras = objective.term.plane(point), {}
+        if self.is_variant:
+            scored = self.composite.dual(point, plane, dual_point.terms)
+            primal, dual, point = self.composite.primal(factor), scored.value, scored.point.triplets
+            caveat = CONIC_CAVEAT if self.composite.unknown else None
+            extras = {"multipliers": scored.multipliers, "caveat": caveat}
+        else:
+            primal, dual = objective.primal(factor), objective.dual(plane)
+        if LiteralScorer.takes(self):  # which knows nothing of working coordinates
+            point = with_factors(point, self.span.lift)
+        if self.is_variant and scored.point.terms:
+            point = Split(point, scored.point.terms)
+        projections = self.span.split(self.span.lift(factor))
+        if self.is_variant and dual == -np.inf:
+            return Certificate(projections, None, primal, None, None, None)
+        size = float(np.linalg.norm(factor.T @ factor))
+        gap, radius = (
+            relative_gap(primal, dual, self.negligible),
+            relative_radius(primal, dual, size, self.curvature),
         )
+        return Certificate(projections, point, primal, dual, gap, radius, **extras)  # type: ignore[arg-type]
 
     def certify_answer(self, A: Any, u: Any) -> Certificate:
         """Score the nearest feasible points to an approximate answer, such as a conic solver's."""
-        term = self.objective.term
-        listing = term if isinstance(term, ListedTerm) else term.as_list
-        return self.certify(self._positive(A), listing.clip(check_real(u, "u")))
+        return self.scorer.certificate(self.scorer.primal(A), self.scorer.dual(u))
+
+    def check_verifiable(self) -> None:
+        """A scorer holds some fifteen matrices of order D."""
+        if self.n_features > MAX_VERIFIED_ORDER:
+            raise TooLargeError(
+                f"verifying matrices of order {self.n_features:,} would take about "
+                f"{120 * self.n_features**2 / 1e9:,.0f} GB (the limit is order "
+                f"{MAX_VERIFIED_ORDER:,}); reduce the features first, for example by PCA"
+            )
+
+    @property
+    def not_weights(self) -> set[str]:
+        """The margin, and the constraints' bounds."""
+        return {"margin", *self.limits.parameters}
+
+    def spectrum(self, solution: Solution) -> Array:
+        """The eigenvalues of A."""
+        return super().spectrum(solution) ** 2
+
+    def _variant_scorer(self) -> Scorer:
+        if self.scorer.refusal:
+            raise ValueError(self.scorer.refusal)
+        return self.scorer
 
     def _listed(self) -> ListedTerm:
-        if not isinstance(self.objective.term, ListedTerm):
+        if "listed" not in self.capabilities:
             raise TypeError(
                 "this needs one value per triplet, and AllTriplets lists none; for a small "
                 "problem use problem.replace(triplets=problem.triplets.to_triplets())"
             )
+        assert isinstance(self.objective.term, ListedTerm)
         return self.objective.term
 
     def _positive(self, A: Any) -> Array:
-        return psd_factor(self.span.restrict_matrix(self._check_matrix(A, "A")))
+        return psd_factor(self.span.restrict_matrix(self.check_matrix(A, "A")))
 
     def _negative(self, A: Any) -> Array:
-        return self._positive(-self._check_matrix(A, "A"))
-
-    def _check_matrix(self, matrix: Any, name: str) -> Array:
-        matrix, order = check_real(matrix, name), self.n_features
-        if matrix.shape != (order, order):
-            raise ValueError(f"{name} must have shape ({order}, {order}), got {matrix.shape}")
-        asymmetry = np.abs(matrix - matrix.T).max()
-        if asymmetry > 1e-6 * np.abs(matrix).max():
-            raise ValueError(f"{name} must be symmetric, but two entries differ by {asymmetry:.1e}")
-        return (matrix + matrix.T) / 2
+        return self._positive(-self.check_matrix(A, "A"))
 
     def _check_multipliers(self, u: Any) -> Array:
         count = len(self._listed().costs)
@@ -303,10 +338,3 @@ class RPSAProblem:
                 f"u must have one multiplier per triplet ({count}), got shape {u.shape}"
             )
         return u
-
-    def __repr__(self) -> str:
-        shapes = ", ".join("{} x {}".format(*view.shape) for view in self.views)
-        return (
-            f"RPSAProblem(views {shapes}; {self.n_triplets:,} triplets, {len(self.pairs):,} pairs, "
-            f"gamma1={self.gamma1:g}, gamma2={self.gamma2:g})"
-        )

@@ -1,1 +1,7 @@
 """What a problem and a solver promise each other, and the functions that run them."""
+
+from rpsa_cvx.solving.contracts import Problem, Solver
+from rpsa_cvx.solving.monitor import Monitor
+from rpsa_cvx.solving.scorer import Dual, Primal, Scorer
+
+__all__ = ["Dual", "Monitor", "Primal", "Problem", "Scorer", "Solver"]

@@ -2,56 +2,23 @@
 
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.solving.solution import Certificate, Iteration, Solution, relative_gap
+from rpsa_cvx.solving.contracts import Bound, Problem, Solver, Start
+from rpsa_cvx.solving.solution import Iteration, Solution, relative_gap
+
+__all__ = ["CONVERGED", "Bound", "Monitor", "Solver", "Start"]
 
 CONVERGED = "converged"
 
 
-class Bound(NamedTuple):
-    """A feasible point, in the problem's working coordinates, and its objective value."""
-
-    value: float
-    point: Any
-
-
-class Start(NamedTuple):
-    """Where a solver begins, in the problem's working coordinates. ``None`` means a cold start."""
-
-    primal: Any = None
-    dual: Any = None
-
-
-class Problem(Protocol):
-    """What :class:`Monitor` and ``solve`` need of a problem."""
-
-    @property
-    def objective_at_zero(self) -> float: ...
-
-    def start_from(self, solution: Solution) -> Start:
-        """Turn the solution of a similar problem into a feasible start for this one."""
-
-    def certify(self, primal_point: Any, dual_point: Any) -> Certificate:
-        """Score two points afresh, and express them in the caller's coordinates."""
-
-
-class Solver(Protocol):
-    """The settings of an iterative algorithm, and the algorithm."""
-
-    name: ClassVar[str]
-
-    def run(self, problem: Any, monitor: "Monitor", start: Start) -> str | None:
-        """Iterate until ``monitor.record`` says stop, or give up and return the reason.
-
-        A solver records at least once, and always ends: by its own limit if the caller set none.
-        """
-
-
 class Monitor:
-    """Collects a solver's iterates, and ends the solve on the gap or on a limit."""
+    """Collects a solver's iterates, and ends the solve on the gap or on a limit.
+
+    ``solve`` makes one for each run, and hands it to the solver.
+    """
 
     def __init__(
         self,
@@ -67,23 +34,27 @@ class Monitor:
         self.history: list[Iteration] = []
         self.stop_reason: str | None = None
         self._began = perf_counter()
-        self._at_zero = problem.objective_at_zero
+        self._negligible = problem.negligible
+        self._offered = False
+        self._vouched: str | None = None
 
     @property
     def gap(self) -> float:
         """The relative gap between the best bounds so far."""
-        return relative_gap(self.primal.value, self.dual.value, self._at_zero)
+        return relative_gap(self.primal.value, self.dual.value, self._negligible)
 
     @property
     def target(self) -> float:
         """The difference between the bounds at which the gap is within tolerance."""
-        return self.tol * max(self.primal.value, 1e-9 * self._at_zero)
+        return max(self.tol * abs(self.primal.value), self._negligible)
 
     @property
     def accuracy(self) -> float:
         """How closely to search for a bound: a small part of what still separates the two."""
         distance = self.primal.value - self.dual.value
-        return 1e-3 * abs(distance) if np.isfinite(distance) else 1e-4 * self.tol * self._at_zero
+        if np.isfinite(distance):
+            return 1e-3 * abs(distance)
+        return 1e-4 * self.tol * self.problem.objective_at_zero
 
     @property
     def elapsed(self) -> float:
@@ -95,8 +66,31 @@ class Monitor:
         """For long inner loops, which should end early and record what they have."""
         return self.max_time is not None and self.elapsed >= self.max_time
 
+    @property
+    def time_left(self) -> float | None:
+        """The seconds that remain, if there is a limit. It is never quite zero."""
+        return None if self.max_time is None else max(self.max_time - self.elapsed, 1e-9)
+
+    def vouch(self, status: str) -> None:
+        """Pass on a conic solver's verdict of success. It counts only if there is no gap."""
+        self._vouched = status
+
+    def offer(self, solver: str, answer: Any, multipliers: Any) -> bool:
+        """Have the problem's scorer bound the optimum from an iterate, and say whether to stop.
+
+        ``answer`` and ``multipliers`` are in the forms that ``verify`` takes. Neither need be
+        feasible, since the nearest feasible points are scored.
+        """
+        scorer, self._offered = self.problem.scorer, True
+        primal, dual = scorer.primal(answer), scorer.dual(multipliers)
+        return self.record(solver, Bound(primal.upper, primal), Bound(dual.value, dual))
+
     def record(self, solver: str, primal: Bound, dual: Bound) -> bool:
-        """Log one iteration and say whether to stop. The points are kept, so do not reuse them."""
+        """Log an iterate that the solver has scored itself, and say whether to stop.
+
+        The points are in the form that ``problem.certify`` takes. They are kept, so do not reuse
+        them. A solver either offers all its iterates or records them all.
+        """
         if self.primal.point is None or primal.value < self.primal.value:
             self.primal = primal
         if self.dual.point is None or dual.value > self.dual.value:
@@ -104,7 +98,7 @@ class Monitor:
         bounds = float(self.primal.value), float(self.dual.value)
         entry = Iteration(len(self.history) + 1, self.elapsed, *bounds, self.gap, solver)
         self.history.append(entry)
-        interrupted = self.callback is not None and self.callback(entry) is True
+        interrupted = self.callback is not None and _is_true(self.callback(entry))
         if entry.gap <= self.tol:
             self.stop_reason = CONVERGED
         elif interrupted:
@@ -124,10 +118,18 @@ class Monitor:
 
     def solution(self, gave_up: str | None = None) -> Solution:
         """Have the problem score the best points again; only that gap decides ``converged``."""
-        certificate = self.problem.certify(self.primal.point, self.dual.point)
-        converged = certificate.gap is not None and certificate.gap <= self.tol
-        status = CONVERGED if converged else self.stop_reason or gave_up or "stalled"
-        if status == CONVERGED and not converged:
+        if not self.history:
+            raise RuntimeError(
+                f"the solver ended without an iterate: {gave_up or 'no reason given'}"
+            )
+        certify = self.problem.scorer.certificate if self._offered else self.problem.certify
+        certificate = certify(self.primal.point, self.dual.point)
+        gap = certificate.gap
+        converged = self._vouched is not None if gap is None else gap <= self.tol
+        status = self.stop_reason or gave_up or "stalled"
+        if converged:
+            status = self._vouched or CONVERGED
+        elif status == CONVERGED:
             status = "the recomputed gap differs by rounding: float64 cannot certify this tolerance"
         return Solution(
             **vars(certificate),
@@ -137,3 +139,9 @@ class Monitor:
             history=tuple(self.history),
             time=self.elapsed,
         )
+
+
+def _is_true(returned: Any) -> bool:
+    """Only a truth value stops a solve, as a callback may end in a call that returns a count."""
+    is_truth_value = isinstance(returned, bool) or getattr(returned, "dtype", None) == np.bool_
+    return is_truth_value and np.size(returned) == 1 and bool(returned)

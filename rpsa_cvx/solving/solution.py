@@ -1,28 +1,42 @@
 """What every solver returns: a point, and the two bounds that say how good it is."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_count
-from rpsa_cvx._utils.linalg import EPSILON
+from rpsa_cvx._utils.linalg import EPSILON, share
 from rpsa_cvx.data.views import MAX_DENSE_ENTRIES, Matrix, check_views
 
 
-def relative_gap(primal: float, dual: float, objective_at_zero: float) -> float:
-    """``(primal - dual) / primal``, the denominator being at least 1e-9 of the objective at zero.
+def relative_gap(primal: float, dual: float, negligible: float = 0.0) -> float:
+    """``(primal - dual) / |primal|``, which bounds the relative error of the objective.
+
+    An optimum of zero has no relative error. A problem whose objective cannot be negative may name
+    a ``negligible`` value, which is zero but for rounding, and a primal within it has no gap.
 
     Only rounding can put the dual above the primal. The excess then measures that rounding, and
     counts as gap. Bounds that are not finite prove nothing, so their gap is infinite.
     """
+    if negligible > 0 and abs(primal) <= negligible:
+        return 0.0
     if not (np.isfinite(primal) and np.isfinite(dual)):
         return np.inf
     if primal == dual:
         return EPSILON if primal else 0.0  # equal in float64 proves no more than that
-    scale = max(primal, 1e-9 * objective_at_zero)
-    return float(abs(primal - dual) / scale) if scale > 0 else np.inf
+    return share(abs(primal - dual), abs(primal))
+
+
+def relative_radius(primal: float, dual: float, size: float, curvature: float) -> float | None:
+    """How far a feasible point of norm ``size`` can be from the optimum, over that norm.
+
+    An objective that is strongly convex with modulus ``curvature`` lies at least
+    ``curvature / 2 |x - x*|^2`` above its minimum. Without such a modulus there is no bound.
+    """
+    return share(math.sqrt(2 * abs(primal - dual) / curvature), size) if curvature else None
 
 
 class Iteration(NamedTuple):
@@ -38,7 +52,7 @@ class Iteration(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
-    """A primal point and a dual point, scored by the problem itself."""
+    """A primal point and a dual point, scored by the problem: the first fields of a Solution."""
 
     projections: tuple[Array, ...]
     dual_point: Any
@@ -46,6 +60,8 @@ class Certificate:
     dual: float | None
     gap: float | None
     radius: float | None
+    multipliers: dict[str, Any] | None = field(default=None, kw_only=True)
+    caveat: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,13 +79,18 @@ class Solution(Certificate):
     primal, dual : float
         An upper and a lower bound on the optimum.
     gap : float
-        ``(primal - dual) / primal``.
+        ``(primal - dual) / primal``. Where a formulation has no valid lower bound, ``dual``,
+        ``gap`` and ``radius`` are ``None``.
     radius : float
         ``sqrt(2 (primal - dual))`` over the answer's norm: a bound on the relative error of ``A``
-        (RPSA) or of the embedded training rows (LCFS). A small gap need not make it small.
+        (RPSA) or of the embedded training rows (LCFS). A small gap need not make it small. It is
+        ``None`` if the objective is not known to be strongly convex.
+    multipliers : dict or None
+        The Lagrange multiplier of each constraint of the formulation, by name.
+    caveat : str or None
+        What the bounds rest on besides float64, such as the accuracy of a conic solver.
     converged : bool
-        ``gap <= tol``. A variant that only the oracle solves has no derived dual, so its ``dual``,
-        ``gap`` and ``radius`` are ``None``, and this is the conic solver's verdict.
+        ``gap <= tol``. For an oracle's answer that has no gap, it is the conic solver's verdict.
     status : str
         Why the solver stopped.
     solver : str
@@ -112,7 +133,8 @@ class Solution(Certificate):
     @property
     def u(self) -> Array | None:
         """One multiplier per listed triplet (Eq. 11), or ``None`` where there is no such list."""
-        return self.dual_point if isinstance(self.dual_point, np.ndarray) else None
+        point = getattr(self.dual_point, "triplets", self.dual_point)  # beside other terms' parts
+        return point if isinstance(point, np.ndarray) else None
 
     def transform(self, views: Any, n_components: int | None = None) -> list[Array]:
         """Embed each view, keeping the first ``n_components`` dimensions (by default all)."""
@@ -126,9 +148,10 @@ class Solution(Certificate):
 
     def __repr__(self) -> str:
         gap = "None" if self.gap is None else f"{self.gap:.1e}"
+        caveat = f", caveat={self.caveat!r}" if self.caveat else ""
         return (
             f"Solution(solver={self.solver!r}, status={self.status!r}, primal={self.primal:.8g}, "
-            f"gap={gap}, iterations={len(self.history)})"
+            f"gap={gap}, iterations={len(self.history)}{caveat})"
         )
 
 

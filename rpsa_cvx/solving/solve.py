@@ -1,37 +1,31 @@
-"""Choose a solver by name, run it, and say so when it stops short."""
+"""Choose a solver, run it, and say so when it stops short."""
 
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
 from rpsa_cvx._utils.checks import check_choice, check_count, check_number
-from rpsa_cvx.lcfs.problem import LCFSProblem
-from rpsa_cvx.lcfs.solvers.admm import ADMM
-from rpsa_cvx.lcfs.solvers.irls import IRLS
-from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.rpsa.solvers.auto import Auto
-from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
-from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
-from rpsa_cvx.rpsa.solvers.proximal import Proximal
-from rpsa_cvx.solving.monitor import Monitor, Solver, Start
+from rpsa_cvx.solving.contracts import (
+    Oracle,
+    Problem,
+    Solver,
+    Start,
+    applies,
+    check_problem,
+    solver_names,
+)
+from rpsa_cvx.solving.monitor import Monitor
 from rpsa_cvx.solving.solution import Iteration, Solution
 
 if TYPE_CHECKING:
     from rpsa_cvx.conic import OracleModel
 
-AnyProblem: TypeAlias = RPSAProblem | LCFSProblem
-
-_RPSA_SOLVERS: dict[str, type[Solver]] = {s.name: s for s in (LBFGSB, CuttingPlane, Proximal)}
-_LCFS_SOLVERS: dict[str, type[Solver]] = {s.name: s for s in (IRLS, ADMM)}
-
 
 def solve(
-    problem: "AnyProblem | OracleModel",
+    problem: Problem,
     solver: str | Solver = "auto",
     tol: float = 1e-4,
     *,
@@ -47,11 +41,13 @@ def solve(
 
     Parameters
     ----------
-    problem : RPSAProblem, LCFSProblem, or a model from :func:`oracle`
-    solver : str or settings object
-        ``"auto"``; for RPSA ``"cvxpy"``, ``"cvxpy-one-slack"``, ``"lbfgsb"``, ``"cutting-plane"``
-        or ``"proximal"``; for LCFS ``"cvxpy"``, ``"irls"`` or ``"admm"``. An object such as
-        ``CuttingPlane(inner="alternating")`` also carries the solver's own settings.
+    problem : Problem
+        Such as an ``RPSAProblem``, an ``LCFSProblem``, or a model from :func:`oracle`.
+    solver : str or solver object
+        ``"auto"``, or the name of one of ``problem.solvers``. The name of an installed conic
+        solver, such as ``"CLARABEL"``, runs the oracle with it. An object is one of the package's
+        with its own settings, such as ``CuttingPlane(inner="alternating")``, or your own
+        :class:`~rpsa_cvx.solving.Solver`.
     tol : float
     max_iter : int, optional
         The most entries in the history. Without it a solver runs for as long as the gap falls.
@@ -60,12 +56,13 @@ def solve(
     warm_start : Solution, optional
         The solution of a problem with the same columns. The oracles do not use it.
     callback : function, optional
-        Called with each entry of the history. Returning ``True`` stops a fast solver.
+        Called with each entry of the history. Returning ``True`` stops the solver.
     progress : bool
         Show the iterations and the gap on standard error.
 
     Examples
     --------
+    >>> from rpsa_cvx import RPSAProblem
     >>> problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
     >>> solution = solve(problem, tol=1e-8)
     >>> solution.converged, solution.A.round(4)
@@ -76,16 +73,7 @@ def solve(
     max_time = None if max_time is None else check_number(max_time, "max_time", positive=True)
     if not isinstance(warm_start, Solution | None):
         raise TypeError(f"warm_start must be a Solution, got {type(warm_start).__name__}")
-    model = _oracle_model(problem, solver)
-    if model is not None:
-        solution = model.solve(tol=tol, max_iter=max_iter, max_time=max_time)
-        for entry in solution.history if callback else ():
-            callback(entry)  # type: ignore[misc]
-        return solution
-
-    problem = getattr(problem, "problem", problem)
-    assert isinstance(problem, AnyProblem)
-    algorithm = _fast_solver(problem, solver)
+    problem, algorithm = choose(problem, solver)
     bar = tqdm(desc=algorithm.name, total=max_iter, leave=False) if progress else None
 
     def report(entry: Iteration) -> Any:
@@ -95,7 +83,7 @@ def solve(
         return callback and callback(entry)
 
     try:
-        with problem.span.blas_threads() if isinstance(problem, RPSAProblem) else nullcontext():
+        with problem.solving():
             monitor = Monitor(problem, tol, max_iter, max_time, report)
             start = Start() if warm_start is None else problem.start_from(warm_start)
             solution = monitor.solution(algorithm.run(problem, monitor, start))
@@ -107,9 +95,12 @@ def solve(
         if monitor.stop_reason is None:
             advice = "Standardise the features or raise tol"
             advice += "" if solver == "auto" else ", or use solver='auto'"
+        where = "short, with no gap"
+        if solution.gap is not None:
+            where = f"at a gap of {solution.gap:.1e}, above the target {tol:.1e}"
         warnings.warn(
-            f"{solution.solver} stopped at a gap of {solution.gap:.1e}, above the target "
-            f"{tol:.1e}: {solution.status}. {advice}.",
+            f"{solution.solver} stopped {where}: {solution.status}. "
+            f"{getattr(algorithm, 'advice', advice)}.",
             ConvergenceWarning,
             stacklevel=2,
         )
@@ -117,7 +108,7 @@ def solve(
 
 
 def solve_path(
-    problem: "AnyProblem | OracleModel",
+    problem: Problem,
     parameter: str,
     values: Iterable[float],
     solver: str | Solver = "auto",
@@ -128,43 +119,37 @@ def solve_path(
 
     Parameters
     ----------
-    parameter : "gamma1", "gamma2" or "trace_penalty"; for LCFS "lambda1" or "lambda2"
+    parameter : str
+        A key of ``problem.parameters``, such as ``"gamma1"``, ``"lambda1"`` or the name of a term.
     values : numbers
-        Neighbours should be close. With an oracle the model is compiled once for all of them.
+        Neighbours should be close. An oracle is compiled once for all values of a gamma, a lambda
+        or a ``cvxpy.Parameter``.
     **options
         As for :func:`solve`.
 
     Examples
     --------
+    >>> from rpsa_cvx import RPSAProblem
     >>> problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
     >>> [round(s.primal, 3) for s in solve_path(problem, "gamma1", [0.01, 0.1, 1])]
     [0.014, 0.055, 0.056]
     """
     values = [check_number(value, parameter) for value in values]
-    model = _oracle_model(problem, solver)
-    if model is not None:
-        check_choice(parameter, "parameter", list(model.parameters))
-        limits: Any = {name: options.get(name) for name in ("max_iter", "max_time")}
-        return [model.solve(tol=tol, **limits | {parameter: value}) for value in values]
-
-    current: Any = getattr(problem, "problem", problem)
-    rpsa = isinstance(current, RPSAProblem)
-    names = ("gamma1", "gamma2", "trace_penalty") if rpsa else ("lambda1", "lambda2")
-    check_choice(parameter, "parameter", names)
+    problem, algorithm = choose(problem, solver)
+    known = getattr(problem, "problem", problem).parameters | problem.parameters
+    check_choice(parameter, "parameter", list(known))
     solutions: list[Solution] = []
-    warm_start = options.pop("warm_start", None)
+    start = options.pop("warm_start", None)
     for value in values:
-        previous, current = getattr(current, parameter), current.replace(**{parameter: value})
-        if parameter == "gamma1" and solutions and solutions[-1].u is not None and previous > 0:
-            # A violated triplet's multiplier stays at its bound, which moves with gamma1.
-            warm_start = replace(solutions[-1], dual_point=solutions[-1].u * (value / previous))
-        warm_start = solve(current, solver, tol, warm_start=warm_start, **options)
-        solutions.append(warm_start)
+        previous, problem = problem, problem.replace(**{parameter: value})
+        if solutions:
+            start = problem.carry_over(solutions[-1], previous)
+        solutions.append(solve(problem, algorithm, tol, warm_start=start, **options))
     return solutions
 
 
 def oracle(
-    problem: AnyProblem,
+    problem: Problem,
     loss: Callable[..., Any] | None = None,
     regularizer: Callable[..., Any] | None = None,
     constraints: Callable[..., Any] | None = None,
@@ -173,9 +158,8 @@ def oracle(
 
     Parameters
     ----------
-    loss, regularizer, constraints : functions of cvxpy expressions, optional
-        For RPSA, ``loss(margins)`` gives one value per triplet, ``regularizer(A)`` replaces
-        ``1/2 |A|^2`` and ``constraints(A)`` gives a list. See :mod:`rpsa_cvx.variants`.
+    loss, regularizer, constraints : terms or functions of cvxpy expressions, optional
+        As for the problem's own arguments of these names. See :mod:`rpsa_cvx.variants`.
 
     Returns
     -------
@@ -183,64 +167,58 @@ def oracle(
 
     Examples
     --------
+    >>> from rpsa_cvx import RPSAProblem
     >>> problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
     >>> oracle(problem, constraints=lambda A: [A[0, 0] <= 0.25]).solve().A.round(4)
     array([[0.25]])
     """
-    # Imported here, so that only those who use an oracle wait for cvxpy to load.
-    if isinstance(_check_problem(problem), RPSAProblem):
-        from rpsa_cvx.rpsa.oracle import RPSAOracle as Model
-    else:
-        from rpsa_cvx.lcfs.oracle import LCFSOracle as Model  # type: ignore[assignment]
-    return Model(problem, loss, regularizer, constraints)  # type: ignore[arg-type]
+    entry = first_oracle(check_problem(problem))
+    if entry is None:
+        raise TypeError(f"a {type(problem).__name__} has no oracle among its solvers")
+    terms = {"loss": loss, "regularizer": regularizer, "constraints": constraints}
+    changes = {name: term for name, term in terms.items() if term is not None}
+    return entry.build(problem.replace(**changes) if changes else problem)
 
 
-def solver_names(problem: AnyProblem) -> list[str]:
-    """The solvers that apply to a problem, whatever its size, the oracles first."""
-    if isinstance(problem, LCFSProblem):
-        return ["cvxpy", *_LCFS_SOLVERS]
-    oracles = ["cvxpy", "cvxpy-one-slack"] if isinstance(problem.loss, str) else []
-    return oracles + [
-        name for name in _RPSA_SOLVERS if name != "lbfgsb" or LBFGSB.applies_to(problem)
-    ]
+def first_oracle(problem: Problem) -> Oracle | None:
+    """The oracle that is the problem's ground truth, if it has one."""
+    return next((solver for solver in problem.solvers if isinstance(solver, Oracle)), None)
 
 
-def _check_problem(problem: Any) -> AnyProblem:
-    if not isinstance(problem, AnyProblem):
-        raise TypeError(
-            f"problem must be an RPSAProblem or LCFSProblem, got {type(problem).__name__}"
-        )
-    return problem
+def choose(problem: Problem, solver: Any) -> tuple[Problem, Solver]:
+    """The algorithm that ``solver`` stands for, and what it runs on: the problem or a model of it.
 
-
-def _oracle_model(problem: Any, solver: str | Solver) -> "OracleModel | None":
-    """The cvxpy model to solve, or ``None`` if a fast solver is to run."""
-    if hasattr(problem, "cvxpy_problem"):
-        if solver in ("auto", "cvxpy"):
-            return problem
-        if problem.is_variant:
-            raise ValueError(
-                f"solver {getattr(solver, 'name', solver)!r} cannot solve a formulation with "
-                "its own cvxpy loss, regularizer or constraints; solver='cvxpy' can"
-            )
-        problem = problem.problem
-    if isinstance(_check_problem(problem), RPSAProblem) and solver == "cvxpy-one-slack":
-        from rpsa_cvx.rpsa.oracle_one_slack import OneSlackOracle
-
-        return OneSlackOracle(problem)
-    return oracle(problem) if solver == "cvxpy" else None
-
-
-def _fast_solver(problem: AnyProblem, solver: str | Solver) -> Solver:
-    rpsa = isinstance(problem, RPSAProblem)
-    if solver == "auto":
-        return Auto() if rpsa else ADMM()
-    name, names = getattr(solver, "name", solver), solver_names(problem)
-    if name not in names:
-        raise ValueError(
-            f"solver {name!r} does not solve this problem; use 'auto' or one of "
-            f"{', '.join(map(repr, names))}"
-        )
-    return (
-        (_RPSA_SOLVERS if rpsa else _LCFS_SOLVERS)[solver]() if isinstance(solver, str) else solver
+    A cvxpy model is a problem whose solvers are the conic solvers.
+    """
+    problem = check_problem(problem)
+    if not isinstance(solver, str | Oracle) and not hasattr(solver, "run"):
+        raise TypeError(f"solver must be a name, or an object with a method run, got {solver!r}")
+    found = _by_name(problem, solver) if isinstance(solver, str) else solver
+    if isinstance(found, Oracle):  # if it does not apply, building it says why
+        return choose(found.build(problem), "auto")
+    if found is not None and applies(found, problem):
+        if hasattr(found, "delegate") and (chosen := found.delegate(problem)):
+            return choose(problem, chosen)
+        return problem, found
+    if hasattr(problem, "problem"):  # a model, given with a solver of the problem behind it
+        return choose(problem.problem, solver)
+    if found is None and (entry := first_oracle(problem)) and _is_conic_solver(solver):
+        return choose(entry.build(problem), solver)
+    raise ValueError(
+        f"solver {getattr(solver, 'name', solver)!r} does not solve this problem; use 'auto' or "
+        f"one of {', '.join(map(repr, solver_names(problem)))}"
     )
+
+
+def _by_name(problem: Problem, name: str) -> Any:
+    named = [solver for solver in problem.solvers if solver.name.lower() == name.lower()]
+    if name == "auto":
+        candidates = [*problem.solvers, *named]
+        return next((solver for solver in reversed(candidates) if applies(solver, problem)), None)
+    return named[0] if named else None
+
+
+def _is_conic_solver(name: str) -> bool:
+    from cvxpy import installed_solvers
+
+    return name.upper() in installed_solvers()

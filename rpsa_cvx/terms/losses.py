@@ -6,19 +6,29 @@ A multiplier ``u_t = c_t v`` contributes ``-c_t loss*(-v)`` to the dual, where
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, xlogy
 
 from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.lazy import cp
+from rpsa_cvx.terms.base import Sum, Term
 
 
-@dataclass(frozen=True)
-class Hinge:
-    """``max(0, 1 - m)``, or its square."""
+@dataclass(frozen=True, repr=False)
+class Hinge(Term):
+    """The loss ``max(0, 1 - m)`` of Eq. 8, or its square, with one value per triplet."""
 
     squared: bool
+
+    @property
+    def name(self) -> str:
+        return "squared_hinge" if self.squared else "hinge"
+
+    def __call__(self, margins: Any) -> Any:
+        shortfall = cp.pos(1 - margins)
+        return cp.square(shortfall) if self.squared else shortfall
 
     @property
     def cap(self) -> float:
@@ -36,11 +46,11 @@ class Hinge:
         return np.where((y <= 0) & (y >= -self.cap), y + y**2 / 4 if self.squared else y, np.inf)
 
 
-@dataclass(frozen=True)
-class SmoothLoss:
+@dataclass(frozen=True, repr=False)
+class SmoothLoss(Term):
     """Your own convex, differentiable, non-negative loss of the margin, for the fast solvers.
 
-    The certificate rests on the three functions belonging together, so they are checked against
+    The certificate rests on the functions belonging together, so they are checked against
     each other at a few margins.
 
     Parameters
@@ -48,6 +58,9 @@ class SmoothLoss:
     value, derivative : functions of an array of margins
     conjugate : function of an array
         ``sup_m (y m - value(m))``. It is called with ``y`` between 0 and values of the derivative.
+    cvxpy : function of a cvxpy expression of margins, optional
+        The same loss for the oracle, with one value per margin.
+    name : str
 
     Examples
     --------
@@ -59,6 +72,21 @@ class SmoothLoss:
     value: Callable[[Array], Array]
     derivative: Callable[[Array], Array]
     conjugate: Callable[[Array], Array]
+    cvxpy: Callable[[Any], Any] | None = None
+    name: str = "smooth_loss"
+
+    @property
+    def has_cvxpy(self) -> bool:
+        return self.cvxpy is not None
+
+    def __call__(self, margins: Any) -> Any:
+        if self.cvxpy is None:
+            raise ValueError(
+                "a SmoothLoss is made of NumPy functions, which cvxpy cannot read; give the same "
+                "loss as a cvxpy function with SmoothLoss(..., cvxpy=...) or "
+                "oracle(problem, loss=...), or use a fast solver"
+            )
+        return self.cvxpy(margins)
 
     def __post_init__(self) -> None:
         m, step = np.linspace(-4.01, 4.99, 37), 1e-6
@@ -74,9 +102,28 @@ class SmoothLoss:
                 value + self.conjugate(slope), m * slope, rtol=1e-9, atol=1e-9
             ),
         }
+        if self.cvxpy not in (None, _logistic_in_cvxpy):  # importing must not load cvxpy
+            written = self(cp.Constant(m)).value
+            if np.shape(written) != m.shape:
+                raise ValueError("the loss's cvxpy function must return one value per margin")
+            conditions["cvxpy function differs from its value"] = np.isclose(written, value)
         for fault, holds in conditions.items():
             if not holds.all():
                 raise ValueError(f"the loss's {fault} at the margin m = {m[~holds][0]:.2f}")
+
+
+@dataclass(frozen=True, repr=False)
+class HardMargin(Term):
+    """In place of a loss, the constraint that every triplet meets its margin."""
+
+    name: ClassVar[str] = "hard_margin"
+
+    def __call__(self, margins: Any) -> Any:
+        return margins >= 1
+
+
+def _logistic_in_cvxpy(margins: Any) -> Any:
+    return cp.logistic(-margins)
 
 
 def _logistic(m: Array) -> Array:
@@ -92,7 +139,9 @@ def _logistic_conjugate(y: Array) -> Array:
 
 
 HINGE = Hinge(squared=False)
-LOGISTIC = SmoothLoss(_logistic, _logistic_derivative, _logistic_conjugate)
+LOGISTIC = SmoothLoss(
+    _logistic, _logistic_derivative, _logistic_conjugate, _logistic_in_cvxpy, "logistic"
+)
 LOSSES: dict[str, Hinge | SmoothLoss] = {
     "hinge": HINGE,
     "squared_hinge": Hinge(squared=True),
@@ -100,14 +149,14 @@ LOSSES: dict[str, Hinge | SmoothLoss] = {
 }
 
 
-def check_loss(loss: Any) -> Hinge | SmoothLoss:
-    """Look a loss up by name, or accept a :class:`SmoothLoss`."""
-    if isinstance(loss, SmoothLoss):
-        return loss
+def check_loss(loss: Any) -> Term:
+    """Look a loss up by name, or accept a term or a function of cvxpy expressions."""
     if isinstance(loss, str) and loss in LOSSES:
         return LOSSES[loss]
-    hint = "; a function of cvxpy expressions goes to oracle(problem, loss=...)"
-    raise ValueError(
-        f"loss must be {', '.join(map(repr, LOSSES))} or a SmoothLoss, got {loss!r}"
-        + (hint if callable(loss) else "")
-    )
+    if not callable(loss):
+        raise ValueError(
+            f"loss must be {', '.join(map(repr, LOSSES))}, a SmoothLoss or a function of cvxpy "
+            f"expressions, got {loss!r}"
+        )
+    whole = Sum.of(loss)
+    return whole.terms[0] if whole.weights == (1.0,) else whole

@@ -1,1 +1,1 @@
-"""Judge any answer to a problem, against the oracle or a certified fast solve."""
+"""Judge any answer to any problem, with the problem's literal scorer."""

@@ -1,139 +1,165 @@
-"""``verify``: which answers are judged, and against what."""
+"""The conditions that an answer must meet, and what to say when it breaks one."""
 
-from copy import deepcopy
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
-from rpsa_cvx._utils.checks import TooLargeError, check_choice, check_number
-from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solving.solution import Solution
-from rpsa_cvx.solving.solve import AnyProblem, solve, solver_names
-from rpsa_cvx.verification.conditions import Judge, measure
-from rpsa_cvx.verification.measures import (
-    split_answer,
-)
-from rpsa_cvx.verification.reference import find_reference, run
-from rpsa_cvx.verification.report import Report
+import numpy as np
 
-MAX_ORDER = 5_000
-_MATRICES_HELD = 15
-_IRLS_TOL = 1e-4  # its smoothing makes it crawl from here on, wherever a row or a rank is lost
+from rpsa_cvx._utils.checks import TooLargeError
+from rpsa_cvx._utils.linalg import share
+from rpsa_cvx.solving.scorer import Dual, NotFiniteError, Primal, Scorer
+from rpsa_cvx.solving.solution import Solution, relative_gap
+from rpsa_cvx.verification.reference import Measured, Reference, Run, gap_of, measure
+from rpsa_cvx.verification.report import Verdict
+
+_SAME_BOUND = 1e-7  # two readings of one bound allow for rounding in different ways
 
 
-def verify(
-    problem: AnyProblem,
-    answer: Any = None,
-    u: Any = None,
-    tol: float = 1e-6,
-    *,
-    max_distance: float | None = None,
-    max_time: float | None = 60.0,
-) -> Report:
-    """Judge an answer to a problem, or without one, every solver that applies.
+@dataclass(frozen=True)
+class Judge:
+    """The conditions for one problem."""
 
-    An answer passes if it is feasible, its gap is within ``tol``, and it is near the reference:
-    the oracle's answer or, where that is out of reach or inaccurate, a certified fast solve.
-    Every figure is recomputed from the answer as it stands.
+    scorer: Scorer
+    reference: Reference
+    tol: float
+    max_distance: float
 
-    Parameters
-    ----------
-    problem : RPSAProblem or LCFSProblem
-    answer : optional
-        A matrix ``A`` (RPSA), a list of ``U`` (LCFS), a pair of either with its multipliers, a
-        ``Solution``, or a function that takes a copy of the problem and returns any of these.
-        Also a solver's name or settings object, as for ``solve``.
-    u : optional
-        The multipliers of a bare answer: shape (K,) for RPSA, a list of n x c matrices for LCFS.
-        Without any, the gap is measured against the reference's lower bound.
-    tol : float
-        The largest relative gap, and the largest relative infeasibility. Among all the solvers,
-        ``"irls"`` is held to no less than 1e-4.
-    max_distance : float, optional
-        The largest relative distance. By default ``min(10 sqrt(tol), 0.1)``, which a gap of
-        ``tol`` implies unless the optimum's squared norm is under 2% of the objective.
-    max_time : float or None
-        Seconds for each solve by one of this package's solvers.
+    def ran(self, name: str, outcome: Run, claims: bool = False) -> Verdict:
+        """Judge what a solver returned or raised, and with ``claims`` the bounds that it gave."""
+        answer, error, time = outcome
+        if isinstance(error, TooLargeError):
+            return Verdict(name, skipped=str(error))
+        if error is not None:
+            raised = f"it raised {type(error).__name__}: {error}"
+            return Verdict(name, {"completion": raised}, time=time, error=error)
+        try:
+            measured = measure(self.scorer, *self.scorer.unpack(answer))
+        except (TypeError, ValueError) as malformed:
+            return Verdict(name, {"shape": str(malformed)}, time=time)
+        verdict = self.measured(name, measured, time)
+        if claims and isinstance(measured, tuple):
+            verdict.failures.update(self._false_claims(answer, *measured))
+        return verdict
 
-    Raises
-    ------
-    ValueError
-        If an answer has the wrong shape. What a function returns or raises is a failure instead.
-    TooLargeError
-        If A has order above 5,000.
+    def measured(self, name: str, measured: Measured, time: float | None = None) -> Verdict:
+        """Judge a primal point, and its multipliers if it has any."""
+        if isinstance(measured, NotFiniteError):
+            return Verdict(name, {"finiteness": str(measured)}, time=time)
+        (primal, given), reference = measured, self.reference
+        sizes = {key: share(size, reference.size) for key, (size, _) in primal.violations.items()}
+        failures = {key: primal.violations[key][1] for key in sizes if sizes[key] > self.tol}
+        feasible = not failures
 
-    Examples
-    --------
-    >>> problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
-    >>> verify(problem, [[1 / 3]]).ok
-    True
-    >>> verify(problem, [[-1 / 3]]).failed
-    ['positive semi-definiteness', 'gap', 'distance']
-    """
-    _check_problem(problem)
-    tol = check_number(tol, "tol", positive=True)
-    if max_distance is not None:
-        max_distance = check_number(max_distance, "max_distance", positive=True)
-    limit = max_distance or _default_distance(tol)
-    max_time = None if max_time is None else check_number(max_time, "max_time", positive=True)
-    names = [*solver_names(problem), "auto"]
-    is_ours = isinstance(answer, str) or hasattr(answer, "run")
-    is_solver = answer is None or is_ours or callable(answer)
-    if is_ours:
-        check_choice(getattr(answer, "name", answer), "a solver's name", names)
-    if u is not None and (is_solver or split_answer(problem, answer)[1] is not None):
-        raise ValueError("u goes with a bare matrix or list of U; a solver brings its own")
-    if not is_solver:  # read first, so that a wrong shape costs no solve
-        point, multipliers = split_answer(problem, answer)
-        given = measure(problem, point, multipliers if u is None else u)
+        own = given is not None and given.infeasibility <= self.tol
+        if given is not None and not own:
+            failures["dual feasibility"] = (
+                f"the multipliers leave their bounds by a relative {given.infeasibility:.1e}"
+            )
+        dual = given if given is not None and own else reference.dual
+        gap = gap_of(self.scorer, primal, dual)
+        scale = max(abs(primal.value), self.scorer.problem.negligible)
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = {
+                k: share(abs(v), scale) for k, v in self.scorer.split_gap(primal, dual).items()
+            }
+        if not gap <= self.tol:
+            failures["gap"] = self._describe_gap(primal, dual, gap, own)
+            failures |= self._describe_kkt(parts) if own and feasible else {}
 
-    reference, oracle, notes = find_reference(problem, tol, limit, max_time)
-    judge = Judge(problem, reference, tol, limit)
-    if not is_solver:
-        verdicts = [
-            judge.measured(answer.solver if isinstance(answer, Solution) else "answer", given)
+        distance = share(np.linalg.norm(primal.point - reference.primal.point), reference.size)
+        radius = reference.radius(max(primal.value, primal.upper), dual.value) if feasible else None
+        # An answer that proves its own accuracy needs no reference, and without strong convexity
+        # there may be other optima than the reference.
+        if self.scorer.curvature and (radius is None or radius > self.max_distance):
+            failures |= self._nearness(distance)
+
+        stationarity = parts.get("stationarity")
+        if dual.implied is not None:
+            stationarity = share(np.linalg.norm(primal.point - dual.implied), reference.size)
+        return Verdict(
+            name,
+            failures,
+            objective=primal.value,
+            gap=gap,
+            distance=distance,
+            radius=radius,
+            smallest_eigenvalue=primal.smallest_eigenvalue,
+            primal_infeasibility=max(sizes.values(), default=None),
+            dual_infeasibility=None if given is None else given.infeasibility,
+            stationarity=stationarity,
+            slackness=parts.get("slackness"),
+            spectral_slackness=parts.get("spectral slackness"),
+            own_multipliers=own,
+            time=time,
+        )
+
+    def notes(self, verdicts: list[Verdict]) -> list[str]:
+        """What the reader must know to weigh the figures."""
+        notes = [f"{self.scorer.caveat.capitalize()}."] if self.scorer.caveat else []
+        if self.reference.is_zero:
+            notes.append(
+                "Zero is optimal, so distances are relative to the square root of the objective."
+            )
+        if not self.scorer.curvature:
+            notes.append("The optimum need not be unique, so the distance is shown but not judged.")
+        if self._doubt > self.max_distance:
+            notes.append(
+                f"The reference's gap proves only that it is within a relative {self._doubt:.1e} of "
+                "the optimum, so a distance from it is evidence and not proof."
+            )
+        return notes + [
+            f"{verdict.name} has no feasible multipliers, so its gap and KKT residuals use the "
+            "reference's."
+            for verdict in verdicts
+            if verdict.gap is not None and not verdict.own_multipliers
         ]
-    elif callable(answer):
-        name = getattr(answer, "__name__", "answer")
-        verdicts = [judge.ran(name, run(partial(answer, deepcopy(problem))))]
-    else:
-        verdicts = []
-        for solver in names if answer is None else [answer]:
-            held = judge
-            if answer is None and solver == "irls" and tol < _IRLS_TOL:
-                farthest = max_distance or _default_distance(_IRLS_TOL)
-                held = Judge(problem, reference, _IRLS_TOL, farthest)
-                notes.append(
-                    f"irls smooths the objective, so it is held to tol={_IRLS_TOL:g} and "
-                    f"max_distance={farthest:.3g}."
-                )
-            solving = partial(solve, problem, solver, held.tol, max_time=max_time)
-            outcome = oracle if solver == "cvxpy" else run(solving)
-            verdicts.append(held.ran(getattr(solver, "name", solver), outcome))
-    return Report(
-        problem=repr(problem),
-        tol=tol,
-        max_distance=limit,
-        reference=reference.solver,
-        reference_gap=reference.gap,
-        notes=(*notes, *judge.notes(verdicts)),
-        verdicts={verdict.name: verdict for verdict in verdicts},
-    )
 
+    @property
+    def _doubt(self) -> float:
+        reference = self.reference
+        return reference.radius(reference.primal.upper, reference.dual.value) or 0.0
 
-def _default_distance(tol: float) -> float:
-    """A gap of tol proves ``|A - A*|^2 <= 2 tol primal``: this, if ``|A*|^2 >= primal / 50``."""
-    return min(10 * tol**0.5, 0.1)
+    def _false_claims(
+        self, solution: Solution, primal: Primal, dual: Dual | None
+    ) -> dict[str, str]:
+        """A solver may claim a weaker bound than its points prove, but never a stronger one."""
+        allowed = max(self.tol, _SAME_BOUND) * abs(primal.upper) + 2 * primal.rounding
+        allowed += max(self.scorer.problem.negligible, self.scorer.resolution)
+        wrong = []
+        if solution.primal < primal.upper - allowed:
+            wrong.append(f"an objective of {solution.primal:.8g} where it is {primal.upper:.8g}")
+        if (
+            dual
+            and solution.dual is not None
+            and solution.dual > dual.value + dual.rounding + allowed
+        ):
+            wrong.append(f"a lower bound of {solution.dual:.8g} where it proves {dual.value:.8g}")
+        return {"claimed bounds": f"it claims {' and '.join(wrong)}"} if wrong else {}
 
+    def _describe_gap(self, primal: Primal, dual: Dual, gap: float, own: bool) -> str:
+        best, text = self.reference.primal.value, f"{gap:.1e} is above tol"
+        if relative_gap(primal.value, best, self.scorer.problem.negligible) > self.tol:
+            side = "above" if primal.value > best else "below"
+            return f"{text}, and the objective is {abs(primal.value - best):.1e} {side} the reference's"
+        if relative_gap(primal.value, dual.value) <= self.tol:
+            return f"{text}; its objective is that low only because it is not quite feasible"
+        culprit = "its multipliers prove" if own else "the reference's lower bound proves"
+        return f"{text}; the objective matches the reference's, but {culprit} too little"
 
-def _check_problem(problem: Any) -> None:
-    if not isinstance(problem, AnyProblem):
-        hint = "; for an oracle model, pass model.problem" if hasattr(problem, "problem") else ""
-        raise TypeError(
-            f"problem must be an RPSAProblem or LCFSProblem, got {type(problem).__name__}{hint}"
-        )
-    if isinstance(problem, RPSAProblem) and problem.n_features > MAX_ORDER:
-        raise TooLargeError(
-            f"verifying matrices of order {problem.n_features:,} would take about "
-            f"{8 * _MATRICES_HELD * problem.n_features**2 / 1e9:,.0f} GB (the limit is order "
-            f"{MAX_ORDER:,}); reduce the features first, for example by PCA"
-        )
+    def _describe_kkt(self, parts: dict[str, float]) -> dict[str, str]:
+        """The parts add up to the gap, so a large gap has at least one large part."""
+        return {
+            condition: f"{self.scorer.conditions[condition]}, which adds {part:.1e} to the gap"
+            for condition, part in parts.items()
+            if part > self.tol / len(parts)
+        }
+
+    def _nearness(self, distance: float) -> dict[str, str]:
+        reference = self.reference
+        if reference.gap > self.tol and abs(distance - self.max_distance) <= self._doubt:
+            return {
+                "reference": f"the reference's own gap of {reference.gap:.1e} leaves the distance "
+                "undecided; raise max_time or tol, or standardise the features"
+            }
+        if not distance <= self.max_distance:
+            return {"distance": f"it is a relative {distance:.1e} from the reference"}
+        return {}

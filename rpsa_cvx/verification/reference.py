@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -10,24 +11,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx._utils.checks import TooLargeError
-from rpsa_cvx._utils.linalg import EPSILON
-from rpsa_cvx.rpsa.problem import RPSAProblem
+from rpsa_cvx._utils.linalg import EPSILON, share
+from rpsa_cvx.solving.contracts import Oracle, Problem
+from rpsa_cvx.solving.scorer import TIGHTEST_GAP, Dual, NotFiniteError, Primal, Scorer
 from rpsa_cvx.solving.solution import relative_gap
-from rpsa_cvx.solving.solve import AnyProblem, solve
-from rpsa_cvx.verification.measures import (
-    Dual,
-    Primal,
-    as_listed,
-    measure_dual,
-    measure_primal,
-    share,
-    split_answer,
-)
+from rpsa_cvx.solving.solve import first_oracle, solve
 
-_TIGHTEST_GAP = 1e-11  # what float64 can certify on well-scaled data
-_FLAT = 1e-6  # the gap of zero, below which the objective says little about A
-_CANCELLED = 1e-8  # the share of a sum's terms that inexact multipliers may leave of it
-_MAX_LISTED = 1_000_000  # far past the oracle's size, and still cheap to list
+Measured = tuple[Primal, Dual | None] | NotFiniteError
+_LONGEST_SETUP = 2.0  # seconds; past that the plain solver gives a reference sooner
+_PATIENCE = 8  # iterates of the plain solver in which its gap does not fall
 
 
 class Run(NamedTuple):
@@ -48,92 +40,173 @@ def run(solver: Callable[[], Any]) -> Run:
         return Run(None, error, perf_counter() - began)
 
 
+def measure(scorer: Scorer, point: Any, multipliers: Any) -> Measured:
+    """Score a primal point and its multipliers. NaN is a finding, so it is returned."""
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return scorer.primal(point), None if multipliers is None else scorer.dual(multipliers)
+    except NotFiniteError as error:
+        return error
+
+
+def too_slow(solver: Any, problem: Problem, seconds: float | None) -> str | None:
+    """Why not to start an oracle: no time limit applies while a conic solver sets up."""
+    if isinstance(solver, Oracle) and seconds and solver.setup_seconds(problem) > max(seconds, 0.5):
+        return f"its set-up alone would take about {solver.setup_seconds(problem):,.0f} s"
+    return None
+
+
+def gap_of(scorer: Scorer, primal: Primal, dual: Dual) -> float:
+    """The larger gap of an answer as it stands, and of the feasible point beside it."""
+    negligible = max(scorer.problem.negligible, scorer.resolution)
+    return max(
+        relative_gap(value, dual.value, negligible) for value in (primal.value, primal.upper)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Reference:
     """A primal and a dual point, both scored afresh."""
 
     solver: str
+    scorer: Scorer
     primal: Primal
     dual: Dual
-    objective_at_zero: float
     is_zero: bool  # whether zero is optimal, as nearly as float64 can tell
 
     @classmethod
-    def of(cls, problem: AnyProblem, solution: Any) -> "Reference":
-        """Score a solution."""
-        point, multipliers = split_answer(problem, solution)
-        primal, dual = measure_primal(problem, point), measure_dual(problem, multipliers)
-        at_zero = problem.objective_at_zero
-        gap_of_zero = relative_gap(at_zero, dual.value, at_zero)
-        is_zero = gap_of_zero <= _TIGHTEST_GAP
-        if isinstance(problem, RPSAProblem) and gap_of_zero <= _FLAT:
-            # The objective hardly sees A here, but the multipliers still determine it (Eq. 12).
-            implied = measure_primal(problem, dual.implied)
-            primal = implied if implied.value <= primal.value * (1 + 8 * EPSILON) else primal
-            cancelled = np.linalg.norm(dual.implied) <= _CANCELLED * _largest_pull(problem)
-            is_zero = bool(is_zero and cancelled)
-        return cls(solution.solver, primal, dual, at_zero, is_zero)
+    def of(cls, solver: str, scorer: Scorer, primal: Primal, dual: Dual) -> "Reference":
+        """Make the best of two scored points."""
+        primal, is_zero = scorer.refine(primal, dual)
+        return cls(solver, scorer, primal, dual, is_zero)
 
     @property
     def gap(self) -> float:
         """The relative gap of its two points."""
-        return relative_gap(self.primal.value, self.dual.value, self.objective_at_zero)
+        return gap_of(self.scorer, self.primal, self.dual)
 
     @property
     def size(self) -> float:
         """What distances are relative to: the optimum's norm, unless the optimum is zero."""
         if self.is_zero:
-            return float(np.sqrt(self.objective_at_zero))
+            return float(np.sqrt(abs(self.scorer.at_zero)))
         return float(np.linalg.norm(self.primal.point))
 
-    def radius(self, primal: float, dual: float) -> float:
+    def radius(self, primal: float, dual: float) -> float | None:
         """By strong convexity, how far a feasible answer can be from the optimum, relatively."""
-        return share(np.sqrt(2 * (abs(primal - dual) + EPSILON * abs(primal))), self.size)
+        if not self.scorer.curvature:
+            return None
+        distance = abs(primal - dual) + EPSILON * abs(primal)
+        return share(np.sqrt(2 * distance / self.scorer.curvature), self.size)
 
     def gap_needed(self, tol: float, max_distance: float) -> float:
         """The gap that leaves a tenth of both tolerances in doubt."""
-        for_distance = share((max_distance / 10 * self.size) ** 2 / 2, self.primal.value)
-        return min(tol / 10, max(for_distance, _TIGHTEST_GAP))
+        allowed = self.scorer.curvature * (max_distance / 10 * self.size) ** 2 / 2
+        for_distance = share(allowed, abs(self.primal.value)) if self.scorer.curvature else tol
+        return min(tol / 10, max(for_distance, self.scorer.resolution / 10, TIGHTEST_GAP))
 
 
-def _largest_pull(problem: RPSAProblem) -> float:
-    """The order of magnitude that ``sum_t u_t C_t + prior`` would have if nothing cancelled."""
-    cost = problem.gamma1 * np.mean(problem.weights) * problem.n_triplets
-    squared_length = max((X * X).sum() / X.shape[0] for X in problem.views)
-    prior = 0.0 if problem.prior is None else np.linalg.norm(problem.prior)
-    return float(cost * squared_length + prior)
+@dataclass
+class Search:
+    """Looks for a reference: the oracle's answer, then the plain solver's, then a fast solver's.
 
+    Whoever finds it, the problem's scorer alone says how good it is.
 
-def find_reference(
-    problem: AnyProblem, tol: float, max_distance: float, max_time: float | None
-) -> tuple[Reference, Run, list[str]]:
-    """The reference, the oracle's run, and notes for the report on how it was chosen."""
-    small = isinstance(problem, RPSAProblem) and problem.n_triplets <= _MAX_LISTED
-    listed = as_listed(problem) if small else problem  # type: ignore[arg-type]
-    oracle = run(lambda: solve(listed, "cvxpy", tol / 100, max_time=max_time))
-    best, start, target = None, None, tol / 10
-    if oracle.error is None:
-        best = Reference.of(problem, oracle.answer)
-        target = best.gap_needed(tol, max_distance)
-        if best.gap <= target:
-            return best, oracle, []
-        why = f"The oracle reached a gap of {best.gap:.1e}, and a reference needs {target:.1e}."
-    elif isinstance(oracle.error, TooLargeError):
-        why = "The problem is too large for the oracle."
-    else:
-        why = f"The oracle gave no answer ({oracle.error})."
+    Attributes
+    ----------
+    oracle : Run or None
+        The oracle's run, if there was one.
+    notes : list of str
+        For the report, on how the reference was chosen.
+    """
 
-    # The first solve may be the first to show how small the optimum is, and so what gap it needs.
-    for _ in range(2):
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            start = solve(problem, "auto", target, max_time=max_time, warm_start=start)
-        fast = Reference.of(problem, start)
-        best = fast if best is None or fast.gap < best.gap else best
-        target = best.gap_needed(tol, max_distance)
-        if best.gap <= target or not start.converged:
-            break
-    assert best is not None
-    if oracle.error is None and best.solver == oracle.answer.solver:
-        return best, oracle, [f"{why} No fast solver came nearer."]
-    kind = "certified fast solve" if best.gap <= tol else "fast solve that stopped short"
-    return best, oracle, [f"{why} The reference is a {kind} instead."]
+    problem: Problem
+    tol: float
+    max_distance: float
+    max_time: float | None
+    oracle: Run | None = None
+    notes: list[str] = field(default_factory=list)
+    _best: Reference | None = None
+
+    def find(self, given: Measured | None = None, may_use_solvers: bool = False) -> Reference:
+        """The plain solver starts from a ``given`` answer, if that is better than zero."""
+        scorer, why = self.problem.scorer, self._ask_the_oracle()
+        first = self._best
+        if not self._is_settled and scorer.can_solve:
+            self._solve_plainly(given)
+        if not self._is_settled and (self._best is None or may_use_solvers or not scorer.can_solve):
+            self._solve_fast()
+        best = self._best
+        assert best is not None
+        if why and best is first:
+            self.notes.append(f"{why} No other solver came nearer.")
+        elif why:
+            kind = "plain solve" if best.solver == "plain" else "fast solve"
+            kind = f"certified {kind}" if best.gap <= self.tol else f"{kind} that stopped short"
+            self.notes.append(f"{why} The reference is a {kind} instead.")
+        if not scorer.independent:
+            self.notes.append(
+                "The literal scorer cannot take this problem, so the figures come from the "
+                "operators that the fast solvers use."
+            )
+        return best
+
+    @property
+    def _target(self) -> float:
+        return self._best.gap_needed(self.tol, self.max_distance) if self._best else self.tol / 10
+
+    @property
+    def _is_settled(self) -> bool:
+        return self._best is not None and self._best.gap <= self._target
+
+    def _consider(self, solver: str, answer: Any) -> Reference | None:
+        scorer = self.problem.scorer
+        measured = measure(scorer, *scorer.unpack(answer))
+        if isinstance(measured, NotFiniteError):
+            return None
+        candidate = Reference.of(solver, scorer, measured[0], measured[1] or Dual(-np.inf, None))
+        if self._best is None or candidate.gap < self._best.gap:
+            self._best = candidate
+        return candidate
+
+    def _ask_the_oracle(self) -> str | None:
+        """Returns why its answer will not do."""
+        problem, entry = self.problem, first_oracle(self.problem)
+        if entry is None or not entry.applies_to(problem):
+            return "The problem has no oracle."
+        if too_slow(entry, problem, min(self.max_time or np.inf, _LONGEST_SETUP)):
+            return "The problem is too large for the oracle."
+        self.oracle = run(partial(solve, problem, entry, self.tol / 100, max_time=self.max_time))
+        if isinstance(self.oracle.error, TooLargeError):
+            return "The problem is too large for the oracle."
+        found = None if self.oracle.error else self._consider(entry.name, self.oracle.answer)
+        if found is None:
+            return f"The oracle gave no answer ({self.oracle.error})."
+        if self._is_settled:
+            return None
+        return f"The oracle reached a gap of {found.gap:.1e}, and a reference needs {self._target:.1e}."
+
+    def _solve_plainly(self, given: Measured | None) -> None:
+        scorer, end = self.problem.scorer, perf_counter() + (self.max_time or np.inf)
+        start: tuple[Any, Any] = None, None
+        if isinstance(given, tuple) and given[0].upper < scorer.at_zero:
+            start = given
+        gaps = []
+        for answer in scorer.iterates(*start, lambda: perf_counter() > end):
+            found = self._consider("plain", answer)
+            gaps.append(found.gap if found else np.inf)
+            stalled = len(gaps) - np.argmin(gaps) > _PATIENCE + len(gaps) // 4
+            if self._is_settled or stalled or perf_counter() > end:
+                return
+
+    def _solve_fast(self) -> None:
+        # The first solve may be the first to show how small the optimum is, and so what gap it needs.
+        solution = None
+        for _ in range(2):
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                solution = solve(
+                    self.problem, "auto", self._target, max_time=self.max_time, warm_start=solution
+                )
+            self._consider(solution.solver, solution)
+            if self._is_settled or not solution.converged:
+                return

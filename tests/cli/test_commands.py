@@ -156,6 +156,6 @@ def test_demo_fails_if_a_solver_is_wrong(run, monkeypatch):
         halved = tuple(U / 2 for U in solution.projections)
         return replace(solution, projections=halved) if solver == ADMM.name else solution
 
-    monkeypatch.setattr("rpsa_cvx.verification.judge.solve", wrong)
+    monkeypatch.setattr("rpsa_cvx.verification.verify.solve", wrong)
     text = run("demo", status=1).stdout
     assert "admm fails gap" in text and "A check FAILED." in text

@@ -47,7 +47,7 @@ def test_targets_may_be_label_matrices_with_an_empty_class_or_come_with_items():
 def test_a_constraint_goes_to_the_oracle():
     assert LCFS().fit(VIEWS, Y).solution_.U[0].min() < -0.1
     model = LCFS(constraints=lambda U: [cp.min(U[0]) >= 0], tol=1e-7).fit(VIEWS, Y)
-    assert model.solution_.gap is None
+    assert model.solution_.solver == "cvxpy" and model.solution_.gap <= 1e-7
     assert model.solution_.U[0].min() > -1e-5
 
 

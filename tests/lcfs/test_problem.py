@@ -45,7 +45,8 @@ def test_any_dual_point_is_repaired_into_a_lower_bound(name):
     G = [Gv + 0.1 * rng.standard_normal(Gv.shape) for Gv in best.dual_point]
     assert problem.dual(G) == -np.inf
     repaired = problem.certify_answer(best.U, G)
-    assert 0 < problem.dual(repaired.dual_point) == repaired.dual <= best.primal * (1 + 1e-12)
+    assert 0 < repaired.dual <= best.primal * (1 + 1e-12)
+    assert problem.dual(repaired.dual_point) == pytest.approx(repaired.dual, rel=1e-13)
 
 
 def test_a_slightly_infeasible_dual_point_proves_nothing():

@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TOP_FILES = {".gitignore", "Makefile", "PKG-INFO", "README.md", "pyproject.toml"}
 SUFFIXES = {
     "rpsa_cvx": {".py", ".pyi", ".typed"},
-    "tests": {".py", ".npz"},
+    "tests": {".py", ".npz", ".json", ".pickle"},
     "docs": {".md", ".py", ".png", ".svg", ".json"},
     "notebooks": {".ipynb", ".md", ".py"},
 }

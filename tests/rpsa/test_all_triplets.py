@@ -132,7 +132,7 @@ def test_bad_input():
     with pytest.raises(ValueError, match="no triplets"):
         RPSAProblem([X], AllTriplets([[1, 1, 1, 1]]))
     with pytest.raises(ValueError, match="need listed triplets"):
-        RPSAProblem([X], AllTriplets([y]), loss="logistic")
+        RPSAProblem([X], AllTriplets([y]), weights=2.0)
     with pytest.raises(TypeError, match="lists none"):
         RPSAProblem([X], AllTriplets([y])).margins(X)
     with pytest.raises(TooLargeError, match="GB"):

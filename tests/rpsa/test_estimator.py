@@ -101,7 +101,7 @@ def test_functions_of_cvxpy_expressions_go_to_the_oracle():
         return RPSA(tol=1e-7, **settings).fit(VIEWS, triplets=TRIPLETS[::4]).solution_
 
     mine, named = fit(loss=lambda m: cp.square(cp.pos(1 - m))), fit(loss="squared_hinge")
-    assert mine.gap is None
+    assert mine.solver == "cvxpy" and mine.gap <= 1e-7
     np.testing.assert_allclose(mine.A, named.A, atol=5e-3)
     assert np.trace(named.A) > 1
     assert np.trace(fit(constraints=lambda A: [cp.trace(A) <= 1]).A) == pytest.approx(1, abs=1e-5)

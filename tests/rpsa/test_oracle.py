@@ -81,7 +81,7 @@ def test_a_limited_run_is_not_passed_off_as_the_truth(Oracle, solver):
 
 
 def test_a_conic_optimum_with_a_wide_gap_is_solved_again():
-    problem = GRID["separable"].replace(gamma1=1e4)
+    problem = GRID["separable"].replace(gamma1=1e6)
     solution = oracle(problem).solve(tol=1e-5)
     assert solution.history[0].gap > 1e-5 >= problem.gap(solution.A, solution.u)
 

@@ -222,7 +222,7 @@ def test_bad_arguments(problem):
     ]:
         with pytest.raises(ValueError, match=message):
             solve(problem, **options)
-    with pytest.raises(ValueError, match="solver='cvxpy' can"):
+    with pytest.raises(ValueError, match="one of 'cvxpy', 'splitting'"):
         solve(oracle(problem, constraints=lambda A: [A[0, 0] <= 1]), "proximal")
     with pytest.raises(ValueError, match="parameter must be one of"):
         solve_path(problem, "lambda1", [1])

@@ -38,8 +38,11 @@ LINE = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2]], gamma1=0.01)
 def test_closed_forms(terms, a, value):
     solution = oracle(LINE, **terms).solve()
     assert_allclose([solution.A[0, 0], solution.primal], [a, value], atol=1e-6)
-    assert solution.converged and solution.status == "optimal"
-    assert solution.gap is solution.dual is solution.u is None
+    assert solution.converged
+    assert solution.dual is None or solution.dual == pytest.approx(value, abs=1e-6)
+    assert (solution.gap is None) == (
+        value == 0
+    )  # a conic solver cannot resolve an optimum of zero
 
 
 def test_logistic_is_stationary():
@@ -126,8 +129,14 @@ def test_lcfs_with_absolute_error_finds_the_median():
 
 @pytest.fixture
 def compilations(monkeypatch):
+    """Of an oracle's model. The scorer's own small problem has neither slacks nor embeddings."""
     calls, compile_ = [], Chain.apply
-    monkeypatch.setattr(Chain, "apply", lambda *a, **k: calls.append(1) or compile_(*a, **k))
+
+    def counting(chain, problem, *arguments, **options):
+        calls.extend({"xi", "Z0"} & {variable.name() for variable in problem.variables()})
+        return compile_(chain, problem, *arguments, **options)
+
+    monkeypatch.setattr(Chain, "apply", counting)
     return calls
 
 
@@ -173,7 +182,7 @@ def test_clarabel_can_be_named():
 
 
 def test_a_variant_that_stops_short_says_so():
-    with pytest.warns(ConvergenceWarning, match="stopped short"):
+    with pytest.warns(ConvergenceWarning, match="stopped at a gap of .*user_limit"):
         solution = oracle(BASE, regularizer=variants.l21_rows).solve("CLARABEL", max_iter=3)
     assert not solution.converged and solution.status == "user_limit"
 
@@ -181,7 +190,7 @@ def test_a_variant_that_stops_short_says_so():
 @pytest.mark.parametrize(
     ("problem", "terms", "error", "message"),
     [
-        (BASE, {"loss": "hinge"}, TypeError, "loss must be a function"),
+        (BASE, {"loss": "hinged"}, ValueError, "loss must be 'hinge'"),
         (BASE, {"loss": cp.sqrt}, ValueError, "loss must be convex .* concave"),
         (BASE, {"loss": lambda m: m[:3]}, ValueError, r"or shape \(40,\), got shape \(3,\)"),
         (BASE, {"regularizer": cp.abs}, ValueError, r"must return a scalar, got shape \(7, 7\)"),

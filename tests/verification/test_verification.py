@@ -11,7 +11,8 @@ from scipy.linalg import block_diag
 from rpsa_cvx import CuttingPlane, RPSAProblem, Triplets, oracle, solve, verify
 from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.testing import lcfs_grid, rpsa_grid
-from rpsa_cvx.verification import judge, reference
+from rpsa_cvx.verification import reference
+from rpsa_cvx.verification import verify as entry_point
 
 RPSA, LCFS = rpsa_grid(variants=True, all_triplets=True), lcfs_grid()
 PROBLEM, COUPLED = RPSA["two views"], LCFS["zero rows and low rank, difference"]
@@ -115,7 +116,7 @@ class TestEverySolver:
             problem = problem.replace(pairs=None) if solver == "lbfgsb" else problem
             return solve(problem, solver, *arguments, **options)
 
-        monkeypatch.setattr(judge, "solve", with_a_bug)
+        monkeypatch.setattr(entry_point, "solve", with_a_bug)
         report = verify(RPSA["eight triplets"])
         assert not report.ok
         assert [name for name, v in report.verdicts.items() if not v.ok] == ["lbfgsb"]
@@ -305,7 +306,7 @@ class TestSolverFunctions:
 
 
 class TestReference:
-    def test_beyond_the_oracle_it_is_a_certified_fast_solve(self):
+    def test_beyond_the_oracle_it_is_a_certified_plain_solve(self):
         Xa, Xb = PROBLEM.views
         wide = PROBLEM.replace(views=[np.tile(Xa, 60) / np.sqrt(60), Xb])
         report = verify(wide)
@@ -317,7 +318,7 @@ class TestReference:
 
     def test_an_inaccurate_oracle_is_replaced(self, right, monkeypatch):
         def hurried(problem, solver, *arguments, **options):
-            options["max_iter"] = 5 if solver == "cvxpy" else None
+            options["max_iter"] = 5 if getattr(solver, "name", solver) == "cvxpy" else None
             return solve(problem, solver, *arguments, **options)
 
         monkeypatch.setattr(reference, "solve", hurried)
@@ -374,6 +375,5 @@ def test_bad_input(arguments, error, message):
         verify(*arguments)
 
 
-def test_a_formulation_is_no_problem():
-    with pytest.raises(TypeError, match=r"pass model\.problem"):
-        verify(oracle(PROBLEM))
+def test_a_model_stands_for_its_problem(right):
+    assert verify(oracle(PROBLEM), right).ok

@@ -12,10 +12,9 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from rpsa_cvx._utils.blas import single_threaded_blas
 from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE
 from rpsa_cvx.data.views import Matrix, to_dense
 
-# With unit columns, a direction this weak is rounding error, as in centred histograms.
-NEGLIGIBLE_SINGULAR_VALUE = 5e-13
 _LARGE_QR = 10_000_000  # entries
 
 
@@ -38,10 +37,9 @@ class Design:
         Each view's rows of U and its columns of Z.
     """
 
-    def __init__(self, views: Sequence[Matrix], Y: Array) -> None:
-        self.views, self.Y = views, Y
-        self.T = np.tile(Y, len(views))
-        c, starts = Y.shape[1], np.cumsum([0, *(X.shape[1] for X in views)])
+    def __init__(self, views: Sequence[Matrix], T: Array) -> None:
+        self.views, self.T = views, T
+        c, starts = T.shape[1] // len(views), np.cumsum([0, *(X.shape[1] for X in views)])
         self.blocks = [
             (slice(*rows), slice(v * c, (v + 1) * c)) for v, rows in enumerate(pairwise(starts))
         ]
@@ -106,15 +104,18 @@ class ReducedDesign(Design):
 
     def __init__(self, full: Design) -> None:
         self._basis = None
-        if len(full.Y) <= sum(full.shape_of_U):
-            super().__init__(full.views, full.Y)
+        D, Y = full.shape_of_U[0], full.T[:, : full.shape_of_U[1]]
+        copies = len(full.views) if (np.tile(Y, len(full.views)) == full.T).all() else 1
+        targets = Y if copies > 1 else full.T  # weights may differ between the views
+        if len(Y) <= D + targets.shape[1]:
+            super().__init__(full.views, full.T)
             return
-        columns = np.vstack([*(to_dense(X).T for X in full.views), full.Y.T]).T
+        columns = np.vstack([*(to_dense(X).T for X in full.views), targets.T]).T
         # SciPy's QR works in place, but its threads go on to compete with NumPy's in a short solve.
         with nullcontext() if columns.size > _LARGE_QR else single_threaded_blas():
             Q, R = linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)
         self._basis = Q
-        super().__init__([R[:, rows].copy() for rows, _ in full.blocks], R[:, full.shape_of_U[0] :])
+        super().__init__([R[:, rows].copy() for rows, _ in full.blocks], np.tile(R[:, D:], copies))
 
     def lift(self, G: Array) -> Array:
         """From these rows to the caller's."""

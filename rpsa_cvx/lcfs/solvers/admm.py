@@ -1,15 +1,17 @@
 """The fast LCFS solver: ADMM with one copy of the variables for each penalty."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, check_count
 from rpsa_cvx.lcfs.operators.shrinkage import clip_rows, row_norms, shrink_rows, trace_norm_step
-from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.lcfs.solvers.anderson import Anderson
 from rpsa_cvx.solving.monitor import Monitor, Start
+
+if TYPE_CHECKING:
+    from rpsa_cvx.lcfs.problem import LCFSProblem
 
 _MAX_ITERATIONS = 5000
 _PATIENCE = 300
@@ -42,8 +44,13 @@ class ADMM:
         check_count(self.sweeps, "sweeps")
         check_count(self.memory, "memory", minimum=0)
 
-    def run(self, problem: LCFSProblem, monitor: Monitor, start: Start) -> str | None:
-        """Iterate until the monitor says stop; see :class:`rpsa_cvx.solving.monitor.Solver`."""
+    @staticmethod
+    def applies_to(problem: "LCFSProblem") -> bool:
+        """It needs the poster's own loss and penalties."""
+        return "l21" in problem.capabilities
+
+    def run(self, problem: "LCFSProblem", monitor: Monitor, start: Start) -> str | None:
+        """Iterate until the monitor says stop."""
         design = problem.reduced
         zero = np.zeros(design.shape_of_U)
         if problem.lambda1 >= problem.lambda1_max:
@@ -75,7 +82,7 @@ class _State(NamedTuple):
     L: Array
 
 
-def _first_state(problem: LCFSProblem, U: Array, G: Array | None) -> _State:
+def _first_state(problem: "LCFSProblem", U: Array, G: Array | None) -> _State:
     """Recover the multipliers from a dual point, by the conditions that hold at an optimum."""
     design = problem.reduced
     Z = design.embed(U)
@@ -93,7 +100,7 @@ class _Splitting:
     """
 
     def __init__(
-        self, problem: LCFSProblem, state: _State, memory: int, per_row: bool = False
+        self, problem: "LCFSProblem", state: _State, memory: int, per_row: bool = False
     ) -> None:
         self.problem, self.design = problem, problem.reduced
         design = self.design

@@ -5,16 +5,18 @@
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, check_number
 from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
-from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.lcfs.solvers.reweighting import difference_step, posters_step
 from rpsa_cvx.solving.monitor import Monitor, Start
+
+if TYPE_CHECKING:
+    from rpsa_cvx.lcfs.problem import LCFSProblem
 
 _MAX_ITERATIONS = 2000
 _LEAST_MU = 1e-20  # as a share of the objective at zero; less only magnifies rounding
@@ -43,14 +45,20 @@ class IRLS:
     decay: float = 0.95
 
     name: ClassVar[str] = "irls"
+    finest_tol: ClassVar[float] = 1e-4  # below it, it crawls wherever a row or a rank is lost
 
     def __post_init__(self) -> None:
         check_number(self.smoothing, "smoothing", positive=True)
         if check_number(self.decay, "decay", positive=True) > 1:
             raise ValueError(f"decay must be at most 1, got {self.decay}")
 
-    def run(self, problem: LCFSProblem, monitor: Monitor, start: Start) -> str | None:
-        """Iterate until the monitor says stop; see :class:`rpsa_cvx.solving.monitor.Solver`."""
+    @staticmethod
+    def applies_to(problem: "LCFSProblem") -> bool:
+        """It needs the poster's own loss and penalties."""
+        return "l21" in problem.capabilities
+
+    def run(self, problem: "LCFSProblem", monitor: Monitor, start: Start) -> str | None:
+        """Iterate until the monitor says stop."""
         design, eps, mu = problem.reduced, self.smoothing, self.smoothing
         U = np.zeros(design.shape_of_U)  # t = 0
         if problem.lambda1 >= problem.lambda1_max:
@@ -77,7 +85,7 @@ class IRLS:
         return f"reached its limit of {limit:,} iterations"
 
     def _less_smoothing(
-        self, problem: LCFSProblem, monitor: Monitor, U: Array, eps: float, mu: float
+        self, problem: "LCFSProblem", monitor: Monitor, U: Array, eps: float, mu: float
     ) -> tuple[float, float]:
         """Less smoothing slows IRLS down, so each kind shrinks only while it holds the gap open."""
         noticeable = _NOTICEABLE * (monitor.primal.value - monitor.dual.value)

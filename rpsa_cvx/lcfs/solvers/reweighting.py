@@ -3,16 +3,20 @@
 Each returns the next U, and the dual point that goes with it.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx.lcfs.operators.design import NEGLIGIBLE_SINGULAR_VALUE
+from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE
 from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
-from rpsa_cvx.lcfs.problem import LCFSProblem
+
+if TYPE_CHECKING:
+    from rpsa_cvx.lcfs.problem import LCFSProblem
 
 
 def posters_step(
-    problem: LCFSProblem, views: list[Array], U: Array, eps: float, mu: float
+    problem: "LCFSProblem", views: list[Array], U: Array, eps: float, mu: float
 ) -> tuple[Array, Array]:
     """The body of the poster's Algorithm 1. The comments give its step numbers.
 
@@ -22,14 +26,14 @@ def posters_step(
     design = problem.reduced
     M = _Metric(design.embed(U), problem.lambda2, mu)  # 1 and 2: S^-1, from Z Z'
     units, scaled = _in_units_of_p(problem, views, U, eps)  # 3: p_i and q_i
-    targets = M.power(-0.5, design.Y)
-    solved = [_ridge(M.power(0.5, X), targets, problem.lambda1) for X in scaled]  # 4
+    both = zip(scaled, np.hsplit(M.power(-0.5, design.T), len(views)), strict=True)
+    solved = [_ridge(M.power(0.5, X), Y, problem.lambda1) for X, Y in both]  # 4
     U = units[:, None] * np.vstack(solved)
     return U, M.power(1, design.embed(U)) - design.T
 
 
 def difference_step(
-    problem: LCFSProblem, views: list[Array], U: Array, eps: float, mu: float
+    problem: "LCFSProblem", views: list[Array], U: Array, eps: float, mu: float
 ) -> tuple[Array, Array]:
     """The same for the trace norm of ``Xa Ua - Xb Ub``, which ties the two systems into one.
 
@@ -39,7 +43,8 @@ def difference_step(
     M = _Metric(couple(design.embed(U), "difference"), 2 * problem.lambda2, mu)
     units, (Xa, Xb) = _in_units_of_p(problem, views, U, eps)
     system = np.vstack([np.hstack([Xa, Xb]), M.power(0.5, np.hstack([Xa, -Xb]))])
-    targets = np.vstack([2 * design.Y, 0 * design.Y])
+    Ya, Yb = np.hsplit(design.T, 2)
+    targets = np.vstack([Ya + Yb, M.power(-0.5, Ya - Yb)])
     U = units[:, None] * _ridge(system, targets, 2 * problem.lambda1)
     Z = design.embed(U)
     difference = couple(Z, "difference")
@@ -62,7 +67,7 @@ class _Metric:
 
 
 def _in_units_of_p(
-    problem: LCFSProblem, views: list[Array], U: Array, eps: float
+    problem: "LCFSProblem", views: list[Array], U: Array, eps: float
 ) -> tuple[Array, list[Array]]:
     """``(2 P)^(-1/2)`` for ``P_ii = 1 / (2 sqrt(|u_i|^2 + eps))``, and the views times that."""
     design = problem.reduced

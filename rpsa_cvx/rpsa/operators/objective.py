@@ -19,7 +19,7 @@ from rpsa_cvx._utils.linalg import (
     orthogonal_factor,
     positive_eigenpairs,
 )
-from rpsa_cvx.rpsa.cuts import Cuts, DualPoint
+from rpsa_cvx.rpsa.cuts import DualPoint, shrunk
 from rpsa_cvx.rpsa.operators import listed
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane, SweptTerm, mix
@@ -57,6 +57,16 @@ class Objective:
     def zero(self) -> Array:
         """A factor of the zero matrix."""
         return np.zeros((self.span.order, 1))
+
+    def lagrangian(self, factor: Array, plane: Plane) -> float:
+        """The objective at ``W W'``, with a plane in place of the triplet term."""
+        linear = inner(factor, (self.linear - plane.matrix) @ factor)
+        return self.curved(factor) + linear + plane.offset + self.constant
+
+    def curved(self, factor: Array) -> float:
+        """``1/2 |W W'|^2``: all of the objective that is neither linear nor a triplet's."""
+        gram = factor.T @ factor
+        return inner(gram, gram) / 2
 
     def pair_term(self, factor: Array) -> float:
         """``<B, W W'>``, as a sum of squares so that it cannot round below zero."""
@@ -139,9 +149,7 @@ class Objective:
             a, hope = _best_scale(plane.offset, values - a * rates, rates, accuracy / 10)
             if not hope > best + accuracy:
                 break
-        if isinstance(point, Cuts):
-            return Bound(best + self.constant, Cuts(best_a * point.weights, point.sources))
-        return Bound(best + self.constant, point if best_a == 1 else best_a * point)
+        return Bound(best + self.constant, shrunk(point, best_a))
 
     def _is_idle(self, plane: Plane) -> bool:
         """Whether only -B is left, which has no positive eigenvalue however it rounds."""

@@ -2,6 +2,7 @@
 
 Every ``C_t`` lies in the span of the items, so the part of A outside it changes no margin and
 only adds to the norm. The optimum has no such part, and wide data costs what its rank costs.
+That is not so for a term that singles out rows or entries of A, so those keep every column.
 """
 
 from collections.abc import Sequence
@@ -33,8 +34,10 @@ class Span:
         Each view's place among the N items and among the R coordinates.
     """
 
-    def __init__(self, views: Sequence[Matrix], prior: Array | None = None) -> None:
-        bound = sum(min(X.shape) if prior is None else X.shape[1] for X in views)
+    def __init__(
+        self, views: Sequence[Matrix], prior: Array | None = None, reduce: bool = True
+    ) -> None:
+        bound = sum(min(X.shape) if reduce and prior is None else X.shape[1] for X in views)
         if bound > MAX_ORDER:
             raise TooLargeError(
                 f"these views may span {bound:,} dimensions, and solving would take about "
@@ -47,7 +50,8 @@ class Span:
         for view, columns in zip(views, self._caller_columns, strict=True):
             X = to_dense(view)
             with _blas_threads(bound):
-                basis = _row_basis(X if prior is None else np.vstack([X, prior[:, columns]]))
+                spanning = X if prior is None else np.vstack([X, prior[:, columns]])
+                basis = _row_basis(spanning) if reduce else None
                 self.features.append(np.ascontiguousarray(X if basis is None else X @ basis))
             self._bases.append(basis)
         self.rows = _slices([len(X) for X in self.features])

@@ -7,7 +7,7 @@ do not need to know which they have.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.terms.losses import HINGE, Hinge, SmoothLoss
+from rpsa_cvx.terms.table import LossTable
 
+FastLoss: TypeAlias = Hinge | SmoothLoss | LossTable
 Line: TypeAlias = Callable[[float], tuple[float, float]]  # t -> (value, slope)
 
 
@@ -32,6 +34,10 @@ class Plane(NamedTuple):
     matrix: Array
     mass: float = 0.0  # the multipliers' total size, on which the matrix's rounding depends
 
+    def times(self, factor: float) -> "Plane":
+        """The plane of multipliers that are ``factor`` times as large."""
+        return Plane(factor * self.offset, factor * self.matrix, factor * self.mass)
+
 
 @dataclass(frozen=True, eq=False)
 class ListedTerm:
@@ -41,7 +47,7 @@ class ListedTerm:
     triplets: IntArray
     costs: Array
     targets: Array
-    loss: Hinge | SmoothLoss
+    loss: FastLoss
 
     is_costly = False
 
@@ -54,6 +60,10 @@ class ListedTerm:
     def at_zero(self) -> float:
         """The term at ``A = 0``."""
         return self.line(None, np.zeros((self.span.order, 1)))(1.0)[0]
+
+    def times(self, factor: float) -> Self:
+        """The term with every cost multiplied."""
+        return self if factor == 1 else replace(self, costs=factor * self.costs)
 
     def sample(self, size: int) -> "ListedTerm":
         """About ``size`` of the triplets, weighted to stand for them all."""
@@ -182,6 +192,10 @@ class SweptTerm:
         """The same term with every triplet listed, for small sets."""
         return self._listing(self.triplets.to_triplets())
 
+    def times(self, factor: float) -> Self:
+        """The term with every cost multiplied."""
+        return replace(self, cost=factor * self.cost)
+
     def sample(self, size: int) -> ListedTerm | None:
         """``size`` of the triplets, weighted to stand for them all, if that would be quicker."""
         if self.triplets.labels is None or self.triplets.n_distances < size:
@@ -271,6 +285,9 @@ class MixedTerm(SweptTerm):
     def at_zero(self) -> float:
         return super().at_zero + self.others.at_zero
 
+    def times(self, factor: float) -> Self:
+        return replace(super().times(factor), others=self.others.times(factor))
+
     def value(self, factor: Array, minus: Array | None = None) -> float:
         return super().value(factor, minus) + self.others.value(factor, minus)
 
@@ -297,14 +314,11 @@ class MixedTerm(SweptTerm):
 
 
 def triplet_term(
-    span: Span,
-    comparisons: Comparisons,
-    gamma1: float,
-    loss: Hinge | SmoothLoss,
-    weights: Array | None = None,
+    span: Span, comparisons: Comparisons, gamma1: float, loss: FastLoss
 ) -> ListedTerm | SweptTerm:
-    """The term of any supervision. ``weights`` replace those of the listed comparisons."""
-    costs = gamma1 * (comparisons.weights if weights is None else weights)
+    """The term of any supervision. Only the hinges can be swept, so another loss lists them all."""
+    comparisons = comparisons if isinstance(loss, Hinge) else comparisons.listed()
+    costs = gamma1 * comparisons.weights
     others = ListedTerm(span, comparisons.items, costs, np.array(comparisons.targets), loss)
     if comparisons.unlisted is None:
         return others

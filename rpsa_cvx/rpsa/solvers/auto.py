@@ -1,13 +1,20 @@
 """The default solver: the best fit for the problem's shape, and the next one if that stalls."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
 from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
 from rpsa_cvx.rpsa.solvers.proximal import BEYOND_FLOAT64, Proximal
 from rpsa_cvx.solving.monitor import Monitor, Solver, Start
+
+if TYPE_CHECKING:
+    from rpsa_cvx.rpsa.problem import RPSAProblem
+
+_SMALL_ORDER, _SMALL_MODEL = (
+    30,
+    300_000,
+)  # up to so many coefficients the oracle takes about a second
 
 
 @dataclass(frozen=True)
@@ -16,7 +23,17 @@ class Auto:
 
     name: ClassVar[str] = "auto"
 
-    def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
+    def delegate(self, problem: "RPSAProblem") -> str | None:
+        """The solver that takes a variant: the oracle where that is quick, or the only one."""
+        if "frobenius" in problem.capabilities:
+            return None
+        order = problem.n_features
+        small = order <= _SMALL_ORDER and problem.n_triplets * (order**2 + 20) <= _SMALL_MODEL
+        if small and "cvxpy" in problem.capabilities:
+            return "cvxpy"
+        return "splitting" if "composite" in problem.capabilities else "cvxpy"
+
+    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         for solver in plan(problem):
             reason = solver.run(problem, monitor, start)
@@ -27,7 +44,7 @@ class Auto:
         return reason
 
 
-def plan(problem: RPSAProblem) -> list[Solver]:
+def plan(problem: "RPSAProblem") -> list[Solver]:
     """The solvers to try, in order."""
     count, order = problem.n_triplets, problem.n_reduced
     solvers: list[Solver] = [Proximal()]

@@ -5,7 +5,7 @@ stands apart from it: the units that SciPy works in, the stop on the duality gap
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -14,9 +14,11 @@ from rpsa_cvx._utils.checks import Array, TooLargeError, check_count
 from rpsa_cvx._utils.linalg import inner, psd_factor
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane
-from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.monitor import Monitor, Start
 from rpsa_cvx.terms.losses import Hinge
+
+if TYPE_CHECKING:
+    from rpsa_cvx.rpsa.problem import RPSAProblem
 
 MAX_TRIPLETS = 5_000_000
 _BYTES_PER_TRIPLET = 500  # SciPy's workspace and its lists of bounds
@@ -69,12 +71,11 @@ class LBFGSB:
         check_count(self.patience, "patience")
 
     @staticmethod
-    def applies_to(problem: RPSAProblem) -> bool:
+    def applies_to(problem: "RPSAProblem") -> bool:
         """It needs a variable per triplet, and a dual that is a quadratic on a box."""
-        term = problem.objective.term
-        return isinstance(term, ListedTerm) and isinstance(term.loss, Hinge)
+        return {"frobenius", "listed", "hinge"} <= problem.capabilities
 
-    def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
+    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         if problem.n_triplets > MAX_TRIPLETS:
             raise TooLargeError(
@@ -124,7 +125,7 @@ class LBFGSB:
 class _InUnitBox:
     """Eq. 11 in the variables ``x = u / c`` and at a size near 1, as SciPy's first step assumes."""
 
-    def __init__(self, problem: RPSAProblem) -> None:
+    def __init__(self, problem: "RPSAProblem") -> None:
         self.objective = problem.objective
         assert isinstance(self.objective.term, ListedTerm)
         self.term = self.objective.term

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_num
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import as_cuts
 from rpsa_cvx.rpsa.operators.objective import Objective
-from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.cutting_plane import printed, tuned
 from rpsa_cvx.rpsa.solvers.cutting_plane.qp import QP
 from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
 from rpsa_cvx.solving.monitor import Monitor, Start
+
+if TYPE_CHECKING:
+    from rpsa_cvx.rpsa.problem import RPSAProblem
 
 MAX_ORDER = 2_000
 _MEMORY_FOR_CUTS = 2e9
@@ -94,15 +96,22 @@ class CuttingPlane:
         check_choice(self.inner, "inner", ("newton", "alternating"))
         check_choice(self.line_search, "line_search", (None, True, False))
 
-    def steps(self, problem: RPSAProblem, tol: float = 1e-4) -> Iterator[Step]:
+    @staticmethod
+    def applies_to(problem: "RPSAProblem") -> bool:
+        """It needs the regulariser of Eq. 8, no constraint, and a loss with a conjugate."""
+        return "frobenius" in problem.capabilities
+
+    def steps(self, problem: "RPSAProblem", tol: float = 1e-4) -> Iterator[Step]:
         """Advance one cut at a time, until the gap is within ``tol`` or no longer falls."""
+        if not self.applies_to(problem):
+            raise ValueError("the cutting plane needs the regulariser of Eq. 8, and no constraint")
         monitor = Monitor(problem, check_number(tol, "tol"))
         for reduced in self._iterate(problem, monitor, Start()):
             iteration, _, primal, dual, gap, _ = monitor.history[-1]
             state = problem.objective, reduced.factor, reduced.offsets, reduced.matrices
             yield Step(iteration, primal, dual, gap, reduced.weights[1:], reduced.qp, *state)
 
-    def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
+    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         for reduced in self._iterate(problem, monitor, start):
             if reduced.matrices.nbytes > _MEMORY_FOR_CUTS:
@@ -110,7 +119,7 @@ class CuttingPlane:
         return "more cuts no longer narrow the gap"
 
     def _iterate(
-        self, problem: RPSAProblem, monitor: Monitor, start: Start
+        self, problem: "RPSAProblem", monitor: Monitor, start: Start
     ) -> Iterator[ReducedDual]:
         if problem.n_reduced > MAX_ORDER:
             raise TooLargeError(

@@ -18,6 +18,8 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
     How far the margins had moved by then.
 """
 
+from functools import partial
+
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray
@@ -27,6 +29,7 @@ from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.threads import compiled
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, MixedTerm, Plane, SweptTerm
 from rpsa_cvx.terms.losses import Hinge
+from rpsa_cvx.terms.table import LossTable
 
 _SHARPEST_SWEEP = 1e5  # beyond it the sweep's prefix sums lose too many digits
 # The movement is this quantile over so many margins: a few outliers should not widen the band.
@@ -35,6 +38,7 @@ _WATCHED, _MOVEMENT_QUANTILE = 10_000, 0.99
 # it, and for a few triplets even when none is on it.
 _BESIDE, _FEW = 0.1, 10
 _HALF_MARGIN = 0.5  # a smooth loss's curvature is averaged over this far to either side
+_NEARBY = 0.05  # and a table's over this far, since its corners are sharp
 
 
 class HingeEnvelope:
@@ -102,8 +106,7 @@ class SmoothEnvelope:
         m = listed.margins(Z, term.triplets) - term.targets + 1
         with np.errstate(all="ignore"):  # a trial step may go far; the line search rejects it
             u, value = -term.costs * term.loss.derivative(m), inner(term.costs, term.loss.value(m))
-        # With no sharpness and offsets of 1, each triplet pulls with exactly its cost.
-        return value, listed.envelope(Z, term.triplets, u, np.ones(len(u)), 0.0, 1.0)[1]
+        return value, _pull(term, Z, u)
 
     def curvature(self) -> tuple[Array, float]:
         term = self.term
@@ -113,6 +116,32 @@ class SmoothEnvelope:
 
     def slopes(self, factor: Array) -> tuple[Array, float]:
         return self.term.dual_point(Tangent(factor)), 0.0
+
+
+class TableEnvelope:
+    """For listed triplets under a loss that may have corners anywhere, and is known by a table."""
+
+    folded = movement = 0.0
+
+    def __init__(self, term: ListedTerm, factor: Array, u: Array, sharpness: float) -> None:
+        assert isinstance(term.loss, LossTable)
+        self.term, self.factor, self.plane = term, factor, term.plane
+        self.smoothed = partial(term.loss.envelope, sharpness=sharpness)
+        centre = np.divide(u, term.costs, out=np.zeros_like(u), where=term.costs > 0)
+        self.shift = 1 - term.targets - centre / sharpness
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        values, slopes = self.smoothed(listed.margins(Z, self.term.triplets) + self.shift)
+        return inner(self.term.costs, values), _pull(self.term, Z, -self.term.costs * slopes)
+
+    def curvature(self) -> tuple[Array, float]:
+        x = self.term.margins(self.factor) + self.shift
+        second = self.smoothed(x + _NEARBY)[1] - self.smoothed(x - _NEARBY)[1]
+        second *= self.term.costs / (2 * _NEARBY)
+        return _listed_curvature(self.term, self.term.triplets, second)
+
+    def slopes(self, factor: Array) -> tuple[Array, float]:
+        return -self.term.costs * self.smoothed(self.term.margins(factor) + self.shift)[1], 0.0
 
 
 class SweptEnvelope:
@@ -163,7 +192,7 @@ class MixedEnvelope:
         return as_cuts(Tangent(factor, self.swept.ramp.width, self.listed.slopes(factor)[0])), 0.0
 
 
-Envelope = HingeEnvelope | SmoothEnvelope | SweptEnvelope | MixedEnvelope
+Envelope = HingeEnvelope | SmoothEnvelope | TableEnvelope | SweptEnvelope | MixedEnvelope
 
 
 def envelope_of(
@@ -181,7 +210,14 @@ def envelope_of(
         return SweptEnvelope(term, min(sharpness, _SHARPEST_SWEEP))
     if isinstance(term.loss, Hinge):
         return HingeEnvelope(term, factor, term.dual_point(point), plane, sharpness, band)
+    if isinstance(term.loss, LossTable):
+        return TableEnvelope(term, factor, term.dual_point(point), sharpness)
     return SmoothEnvelope(term, factor)
+
+
+def _pull(term: ListedTerm, Z: Array, u: Array) -> Array:
+    """With no sharpness and offsets of 1, each triplet pulls with exactly its cost."""
+    return listed.envelope(Z, term.triplets, u, np.ones(len(u)), 0.0, 1.0)[1]
 
 
 def _listed_curvature(term: ListedTerm, triplets: IntArray, second: Array) -> tuple[Array, float]:

@@ -4,11 +4,13 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
-from rpsa_cvx.rpsa.cuts import DualPoint, Tangent
+from rpsa_cvx.rpsa.cuts import DualPoint, Tangent, as_cuts, in_units
+from rpsa_cvx.rpsa.operators.barrier import BarrierObjective
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane
-from rpsa_cvx.rpsa.solvers.proximal.envelopes import envelope_of
-from rpsa_cvx.rpsa.solvers.proximal.schedule import Progress, Schedule
+from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope, envelope_of
+from rpsa_cvx.rpsa.solvers.proximal.full_rank import FullRankSubproblem
+from rpsa_cvx.rpsa.solvers.proximal.schedule import WARM_SHARPNESS, Progress, Schedule
 from rpsa_cvx.rpsa.solvers.proximal.subproblem import Outcome, Subproblem
 from rpsa_cvx.solving.monitor import Bound, Monitor
 
@@ -39,6 +41,16 @@ class Rounds:
         self.point = objective.term.dual_point(first)
         self.plane = objective.term.plane(self.point) if plane is None else plane
 
+    def retarget(self, objective: Objective, cost_ratio: float) -> None:
+        """Go on with another objective, whose costs are ``cost_ratio`` times the present ones."""
+        self.objective, self.distance = objective, np.inf
+        if cost_ratio != 1:
+            self.point = objective.term.dual_point(as_cuts(in_units(self.point, cost_ratio)))
+            self.plane = self.plane.times(cost_ratio)
+        if pull := typical_pull(objective, self.point):  # the margins are about to move again
+            sharpness = min(self.schedule.sharpness, WARM_SHARPNESS * pull)
+            self.schedule = Schedule(sharpness, self.schedule.band)
+
     def advance(self) -> tuple[Bound, Bound]:
         """Run one round, and return its two bounds."""
         outcome = self._minimize_envelope() if self.factor.any() else None
@@ -67,7 +79,7 @@ class Rounds:
             envelope = envelope_of(
                 term, self.factor, self.point, self.plane, schedule.sharpness, schedule.band
             )
-            outcome = Subproblem(self.objective, envelope).minimize(
+            outcome = _subproblem(self.objective, envelope).minimize(
                 self.factor, self.plane, effort, lambda: self.monitor.out_of_time
             )
             point, missed = envelope.slopes(outcome.factor)
@@ -82,13 +94,16 @@ class Rounds:
         return outcome
 
     def _progress(self, primal: float, dual: float) -> Progress:
-        objective, W = self.objective, self.factor
-        gram = W.T @ W
-        lagrangian = inner(gram, gram) / 2 + inner(W, (objective.linear - self.plane.matrix) @ W)
-        lagrangian += self.plane.offset + objective.constant
-        pull = typical_pull(objective, self.point) or 1.0
+        lagrangian = self.objective.lagrangian(self.factor, self.plane)
+        pull = typical_pull(self.objective, self.point) or 1.0
         target = self.monitor.tol * primal
         return Progress(primal - lagrangian, lagrangian - dual, target, self.best_gap, pull)
+
+
+def _subproblem(objective: Objective, envelope: Envelope) -> Subproblem | FullRankSubproblem:
+    if isinstance(objective, BarrierObjective):
+        return FullRankSubproblem(objective, envelope)
+    return Subproblem(objective, envelope)
 
 
 def typical_pull(objective: Objective, point: DualPoint | None) -> float | None:

@@ -12,6 +12,9 @@ import numpy as np
 from rpsa_cvx.rpsa.solvers.proximal.subproblem import Effort, Outcome
 
 FIRST_RANK = 8  # the loops over triplets take eight columns for the price of one
+# The first sharpness, as a multiple of the typical u / c. Near the optimum margins move little,
+# so the envelope can be sharper.
+COLD_SHARPNESS, WARM_SHARPNESS = 3, 20
 
 # One part of the gap is minor beside the other below this ratio, and negligible below the next.
 _MINOR, _NEGLIGIBLE = 0.1, 0.01

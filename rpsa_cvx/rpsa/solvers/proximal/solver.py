@@ -7,13 +7,16 @@ still descend, and the duality gap does not depend on how its two points were fo
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import SweptTerm
-from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.rpsa.solvers.proximal.rounds import Rounds
 from rpsa_cvx.rpsa.solvers.proximal.starts import cold_start, warm_start
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
+
+if TYPE_CHECKING:
+    from rpsa_cvx.rpsa.problem import RPSAProblem
 
 BEYOND_FLOAT64 = "rounding in float64 is as large as the gap that was asked for"
 
@@ -37,12 +40,14 @@ class Proximal:
 
     name: ClassVar[str] = "proximal"
 
-    def run(self, problem: RPSAProblem, monitor: Monitor, start: Start) -> str | None:
+    @staticmethod
+    def applies_to(problem: "RPSAProblem") -> bool:
+        """It needs the regulariser of Eq. 8, no constraint, and a loss with a conjugate."""
+        return "frobenius" in problem.capabilities
+
+    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
-        objective = problem.objective
-        whole = objective.term
-        if isinstance(whole, SweptTerm) and whole.count <= _SMALL_SET:
-            objective = replace(objective, term=whole.as_list)
+        whole, objective = problem.objective.term, listed_if_small(problem.objective)
         if start.dual is not None:
             start = Start(start.primal, objective.term.dual_point(start.dual))
         if start.primal is not None and start.primal.any():
@@ -60,6 +65,14 @@ class Proximal:
                 return None
             if reason := _reason_to_give_up(rounds, monitor):
                 return reason
+
+
+def listed_if_small(objective: Objective) -> Objective:
+    """The objective, with a multiplier for each of all its triplets if they are few."""
+    term = objective.term
+    if isinstance(term, SweptTerm) and term.count <= _SMALL_SET:
+        return replace(objective, term=term.as_list)
+    return objective
 
 
 def _reason_to_give_up(rounds: Rounds, monitor: Monitor) -> str | None:

@@ -7,17 +7,16 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Tangent
+from rpsa_cvx.rpsa.operators.barrier import BarrierObjective
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.rpsa.solvers.proximal.preconditioner import new_columns, whitening
 from rpsa_cvx.rpsa.solvers.proximal.rounds import Rounds, typical_pull
-from rpsa_cvx.rpsa.solvers.proximal.schedule import FIRST_RANK
+from rpsa_cvx.rpsa.solvers.proximal.schedule import COLD_SHARPNESS, FIRST_RANK, WARM_SHARPNESS
 from rpsa_cvx.solving.monitor import Monitor, Start
 
-# The first sharpness, as a multiple of the typical u / c. Near the optimum margins move little,
-# so the envelope can be sharper, and the band of triplets to visit narrower.
-_COLD_SHARPNESS, _WARM_SHARPNESS = 3, 20
-_WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4
+_BARRIER_SHARPNESS = 1.0  # a start of full rank is far from the optimum
+_WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4  # the nearer the optimum, the less the margins move
 
 # A sample is an eighth of a list, but large enough to have about the same optimum.
 _SAMPLING_RATIO, _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 8, 50_000, 500_000
@@ -31,8 +30,8 @@ _LEAST_PULL = 1e-8  # keeps the first sharpness above zero
 
 def warm_start(objective: Objective, monitor: Monitor, start: Start) -> Rounds:
     """Start from a factor, and from its multipliers if there are any."""
-    pull = typical_pull(objective, start.dual) or _pull_at(objective, start.primal, monitor)
-    return Rounds(objective, monitor, start.primal, _WARM_SHARPNESS * pull, _WARM_BAND, start.dual)
+    pull = typical_pull(objective, start.dual) or _pull_at(objective, start.primal)
+    return Rounds(objective, monitor, start.primal, WARM_SHARPNESS * pull, _WARM_BAND, start.dual)
 
 
 def cold_start(objective: Objective, monitor: Monitor) -> Rounds:
@@ -60,6 +59,9 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
 
 
 def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
+    if isinstance(objective, BarrierObjective):
+        factor = objective.best_primal(objective.minimiser(objective.linear), 0.0).point
+        return Rounds(objective, monitor, factor, _BARRIER_SHARPNESS)
     plane = objective.term.plane(Tangent(objective.zero))
     total = plane.offset or 1.0
     spreads, basis = np.linalg.eigh(objective.term.mean_scatter())
@@ -69,11 +71,11 @@ def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
         return Rounds(objective, monitor, objective.zero, 1.0, point=Tangent(objective.zero))
     best = objective.best_primal(factor, _FIRST_ACCURACY * total).point
     factor = best if best.any() else _NUDGE * factor
-    sharpness = _COLD_SHARPNESS * _pull_at(objective, factor, monitor)
+    sharpness = COLD_SHARPNESS * _pull_at(objective, factor)
     return Rounds(objective, monitor, factor, sharpness)
 
 
-def _pull_at(objective: Objective, factor: Array, monitor: Monitor) -> float:
+def _pull_at(objective: Objective, factor: Array) -> float:
     """A guess at the size of ``u_t / c_t``, from a primal point.
 
     At the optimum ``sum_t u_t m_t = |A|^2 + <B, A>``. Where that is far below the sum of the
@@ -81,5 +83,5 @@ def _pull_at(objective: Objective, factor: Array, monitor: Monitor) -> float:
     """
     gram = factor.T @ factor
     pulled = inner(gram, gram) + objective.pair_term(factor)
-    share = pulled / (monitor.problem.objective_at_zero or 1)
+    share = pulled / (objective.term.at_zero + abs(objective.constant) or 1)
     return float(np.clip(np.sqrt(share), _LEAST_PULL, 1))

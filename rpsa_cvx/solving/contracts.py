@@ -1,0 +1,193 @@
+"""The contracts of a problem and of a solver. ``solve`` and ``verify`` rely on nothing else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx.solving.scorer import Scorer
+from rpsa_cvx.solving.solution import Certificate, Solution
+
+if TYPE_CHECKING:
+    from rpsa_cvx.conic import OracleModel
+    from rpsa_cvx.solving.monitor import Monitor
+
+
+class Bound(NamedTuple):
+    """A feasible point, in the problem's working coordinates, and its objective value."""
+
+    value: float
+    point: Any
+
+
+class Start(NamedTuple):
+    """Where a solver begins, in the problem's working coordinates. ``None`` means a cold start."""
+
+    primal: Any = None
+    dual: Any = None
+
+
+class Solver(Protocol):
+    """An algorithm and its settings: any object with a ``name`` and a method ``run``.
+
+    It may also have a method ``applies_to(problem)``, which should look at
+    ``problem.capabilities`` and not at the problem's type, and a ``finest_tol``, below which
+    ``verify`` does not expect it to go.
+    """
+
+    @property
+    def name(self) -> str:
+        """What ``solve`` and the reports call it."""
+
+    def run(self, problem: Any, monitor: "Monitor", start: Start) -> str | None:
+        """Hand each iterate to ``monitor.offer`` until that says stop, or return why not.
+
+        ``start.primal`` and ``start.dual`` come from ``problem.start_from``, or are ``None``. A
+        solver offers at least once, and always ends: by its own limit if the caller set none.
+        """
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """An entry in a problem's list of solvers that stands for one of its cvxpy models.
+
+    Attributes
+    ----------
+    build : function
+        Takes the problem, and returns the unsolved model.
+    needs : str
+        The capability that the problem must have.
+    setup_seconds : function
+        Estimates how long the conic solver takes before it first looks at the clock.
+    """
+
+    name: str
+    build: Callable[[Any], "OracleModel"]
+    needs: str
+    setup_seconds: Callable[[Any], float]
+
+    def applies_to(self, problem: "Problem") -> bool:
+        """Whether the problem's terms can be written in this model."""
+        return self.needs in problem.capabilities
+
+
+class Problem(ABC):
+    """A convex problem that ``solve``, ``solve_path``, ``verify`` and ``inspection`` can run.
+
+    A subclass gives :attr:`scorer`, :meth:`replace` and the first two
+    attributes below. The other members have defaults.
+
+    Attributes
+    ----------
+    solvers : list
+        Its solver objects, oracles first. ``"auto"`` is the one of that name, or else the last
+        that applies.
+    parameters : dict
+        The numbers that a path may change, by name.
+    capabilities : set of str
+        What the problem offers to solvers, for their ``applies_to``.
+    negligible : float
+        An objective value that is zero but for rounding. Leave it at 0 unless the objective
+        cannot be negative.
+    spectrum_name : str
+        What :meth:`spectrum` returns, for the axis of a plot.
+    """
+
+    solvers: Sequence[Solver | Oracle] = ()
+    spectrum_name: str = "singular value"
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {}
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return frozenset()
+
+    @property
+    def not_weights(self) -> set[str]:
+        """The parameters in which the objective is not linear."""
+        return set()
+
+    @property
+    def negligible(self) -> float:
+        return 0.0
+
+    @property
+    @abstractmethod
+    def scorer(self) -> Scorer:
+        """What judges answers to it."""
+
+    @property
+    def objective_at_zero(self) -> float:
+        """The objective where the variable is zero."""
+        return self.scorer.at_zero
+
+    @abstractmethod
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of :attr:`parameters` changed."""
+
+    def start_from(self, solution: Solution) -> Start:
+        """Turn the solution of a similar problem into a start for this one."""
+        return Start(*self.scorer.unpack(solution))
+
+    def carry_over(self, solution: Solution, previous: Self) -> Solution:
+        """Adapt the solution of the previous problem on a path, as a warm start for this one."""
+        return solution
+
+    def certify(self, primal_point: Any, dual_point: Any) -> Certificate:
+        """Score afresh two points that a solver recorded."""
+        scorer = self.scorer
+        return scorer.certificate(scorer.primal(primal_point), scorer.dual(dual_point))
+
+    def solving(self) -> AbstractContextManager[Any]:
+        """A context that lasts for one solve, such as a limit on threads."""
+        return nullcontext()
+
+    def check_verifiable(self) -> None:  # noqa: B027
+        """Refuse a size at which scoring an answer would not fit in memory."""
+
+    def sensitivity(self, solution: Solution) -> dict[str, float]:
+        """The derivative of the optimal value in each parameter that has one here.
+
+        For a weight it is the weighted term's value at the solution, and for a constraint's bound
+        the negative of its multiplier.
+        """
+        answer, multipliers = self.scorer.unpack(solution)[0], solution.multipliers or {}
+        here, slopes = self.scorer.primal(answer).value, {}
+        for name, value in self.parameters.items():
+            if name in multipliers:
+                slopes[name] = -float(multipliers[name])
+            elif name not in self.not_weights:
+                step = value or 1.0
+                there = self.replace(**{name: value + step}).scorer.primal(answer).value
+                slopes[name] = (there - here) / step
+        return slopes
+
+    def spectrum(self, solution: Solution) -> Array:
+        """The values, in decreasing order, whose number is the rank of a solution."""
+        return np.linalg.svdvals(np.vstack(solution.projections))
+
+
+def check_problem(problem: Any) -> Problem:
+    """Refuse what is not a :class:`Problem`."""
+    if not isinstance(problem, Problem):
+        raise TypeError(
+            "problem must be a Problem, such as an RPSAProblem or LCFSProblem, got "
+            f"{type(problem).__name__}"
+        )
+    return problem
+
+
+def applies(solver: Any, problem: Problem) -> bool:
+    """Whether a solver takes a problem. One that does not say takes any."""
+    return not hasattr(solver, "applies_to") or solver.applies_to(problem)
+
+
+def solver_names(problem: Problem) -> list[str]:
+    """The problem's solvers that apply to it, whatever its size, without ``"auto"``."""
+    return [s.name for s in problem.solvers if s.name != "auto" and applies(s, problem)]

@@ -1,0 +1,224 @@
+"""A term of a formulation, and how terms add and scale.
+
+A term is declared once and read twice. Its cvxpy face is what the oracle and the literal scorer
+read. Its fast face, if it has one, is what the fast solvers read.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar
+
+from rpsa_cvx._utils.checks import check_choice, check_number
+from rpsa_cvx.terms.faces import EigenvalueFace, ProxFace
+from rpsa_cvx.terms.model import Model
+
+
+class Term:
+    """A loss, a regulariser or a constraint. Calling it on a cvxpy expression writes it in cvxpy.
+
+    Terms add, also to plain functions of cvxpy expressions, and a non-negative number scales them.
+
+    Attributes
+    ----------
+    name : str
+        Names its weight, or a constraint's bound, among a problem's parameters.
+    """
+
+    name: Any
+    is_constraint: ClassVar[bool] = False
+    within_span: ClassVar[bool] = False  # whether it leaves A zero where there are no items
+    __array_ufunc__ = None  # so that a NumPy number scales it as a Python number does
+
+    @property
+    def has_cvxpy(self) -> bool:
+        """Whether it has a cvxpy face."""
+        return True
+
+    @property
+    def reads_prior(self) -> bool:
+        """Whether it measures from the problem's prior."""
+        return False
+
+    def write(self, variable: Any, model: Model) -> Any:
+        """The cvxpy face: an expression or, for a constraint, a list of constraints."""
+        return self(variable)  # type: ignore[operator]
+
+    def prox_face(self, model: Model) -> ProxFace | None:
+        """The fast face for any matrix, if there is one."""
+        return None
+
+    def eigenvalue_face(self, model: Model) -> EigenvalueFace | None:
+        """The fast face for a positive semi-definite matrix, if only its eigenvalues matter."""
+        return None
+
+    def check(self, model: Model, shape: tuple[int, ...], as_variable: Callable[..., Any]) -> None:
+        """Compare the faces of a user's term with each other, for a variable of this shape."""
+
+    def __add__(self, other: Any) -> "Sum":
+        if not callable(other):
+            return NotImplemented
+        left, right = Sum.of(self), Sum.of(other)
+        return Sum(left.weights + right.weights, left.terms + right.terms)
+
+    def __radd__(self, other: Any) -> "Sum":
+        if isinstance(other, int) and other == 0:  # where the built-in sum starts
+            return Sum.of(self)
+        return Sum.of(other) + self if callable(other) else NotImplemented
+
+    def __mul__(self, weight: Any) -> "Sum":
+        if not isinstance(weight, Real):
+            return NotImplemented
+        weight, whole = check_number(weight, f"the weight of {self!r}"), Sum.of(self)
+        if any(term.is_constraint for term in whole.terms):
+            raise TypeError(f"{self!r} is a constraint, which has no weight; change its bound")
+        return Sum(tuple(weight * each for each in whole.weights), whole.terms)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> "Sum":
+        return self * (1 / check_number(divisor, f"the divisor of {self!r}", positive=True))
+
+    def __repr__(self) -> str:
+        return str(self.name)
+
+
+@dataclass(frozen=True, repr=False)
+class Function(Term):
+    """A user's function of cvxpy expressions. With a parameter ``model``, it is given the model."""
+
+    function: Callable[..., Any]
+    name: str
+
+    @property
+    def reads_prior(self) -> bool:
+        return takes_model(self.function)
+
+    def write(self, variable: Any, model: Model) -> Any:
+        return with_model(self.function, model)(variable)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.function(*arguments, **options)
+
+
+@dataclass(frozen=True, repr=False)
+class Sum(Term):
+    """Terms and their weights, or several constraints."""
+
+    weights: tuple[float, ...]
+    terms: tuple[Term, ...]
+
+    name: ClassVar[str] = "sum"
+
+    @classmethod
+    def of(cls, given: Any, role: str = "term") -> "Sum":
+        """Accept a term, a function, a list of them, or ``None`` for no term at all."""
+        if isinstance(given, Sum):
+            return given
+        if given is None or isinstance(given, list | tuple):
+            return sum((cls.of(part, role) for part in given or ()), cls((), ()))
+        if not callable(given):
+            raise TypeError(
+                f"{role} must be a function of cvxpy expressions or a term of rpsa_cvx.variants, "
+                f"got {given!r}"
+            )
+        if not isinstance(given, Term):
+            name = getattr(given, "__name__", "")
+            given = Function(given, name if name.isidentifier() else "function")
+        return cls((1.0,), (given,))
+
+    @property
+    def has_cvxpy(self) -> bool:
+        return all(term.has_cvxpy for term in self.terms)
+
+    @property
+    def reads_prior(self) -> bool:
+        return any(term.reads_prior for term in self.terms)
+
+    def named(self) -> Iterator[tuple[str, float, Term]]:
+        """Each term's name, weight and self. A name's second use ends in ``_2``, and so on."""
+        names = [term.name for term in self.terms]
+        for position, (weight, term) in enumerate(zip(self.weights, self.terms, strict=True)):
+            uses = names[:position].count(term.name)
+            yield f"{term.name}_{uses + 1}" if uses else term.name, weight, term
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Each term's weight, or each constraint's bound, by name."""
+        values = {name: getattr(term, "bound", weight) for name, weight, term in self.named()}
+        return {name: value for name, value in values.items() if isinstance(value, Real)}  # type: ignore[misc]
+
+    def with_parameters(self, **values: Any) -> "Sum":
+        """A copy with some of :attr:`parameters` changed."""
+        for name in values:
+            check_choice(name, "a term's name", list(self.parameters))
+        weights, terms = list(self.weights), list(self.terms)
+        for position, (name, _, term) in enumerate(self.named()):
+            if name in values and term.is_constraint:
+                terms[position] = replace(term, bound=values[name])  # type: ignore[type-var]
+            elif name in values:
+                weights[position] = check_number(values[name], name)
+        return Sum(tuple(weights), tuple(terms))
+
+    def write(self, variable: Any, model: Any) -> Any:
+        parts = [
+            (weight, term(variable) if model is None else term.write(variable, model))  # type: ignore[operator]
+            for _, weight, term in self.named()
+        ]
+        if any(isinstance(part, list) for _, part in parts):
+            return [
+                each for _, part in parts for each in (part if isinstance(part, list) else [part])
+            ]
+        scaled = [part if weight == 1 else weight * part for weight, part in parts]
+        return sum(scaled[1:], scaled[0]) if scaled else 0.0
+
+    def __call__(self, variable: Any) -> Any:
+        return self.write(variable, None)
+
+    def __repr__(self) -> str:
+        parts = [f"{w:g} * {term!r}" if w != 1 else repr(term) for _, w, term in self.named()]
+        return " + ".join(parts) or "0"
+
+
+def takes_model(function: Callable[..., Any]) -> bool:
+    """Whether a user's function has a parameter named ``model``."""
+    try:
+        return "model" in inspect.signature(function).parameters
+    except ValueError:  # a built-in function with no signature
+        return False
+
+
+def with_model(function: Callable[..., Any], model: Model) -> Callable[..., Any]:
+    """The function, given the model if it asks for it."""
+    return partial(function, model=model) if takes_model(function) else function
+
+
+def check_penalties(regularizer: Any, constraints: Any) -> tuple[Sum, Sum]:
+    """Both as sums, once no ready-made term is in the other's place."""
+    penalty, limits = Sum.of(regularizer, "regularizer"), Sum.of(constraints, "constraints")
+    for term in penalty.terms:
+        if term.is_constraint:
+            raise TypeError(f"{term!r} is a constraint: give it as constraints=, not regularizer=")
+    for term in limits.terms:
+        if not (term.is_constraint or isinstance(term, Function)):
+            raise TypeError(
+                f"constraints must return a list of cvxpy constraints, but {term!r} is a penalty"
+            )
+    return penalty, limits
+
+
+def with_parameters(
+    arguments: dict[str, Any], changes: dict[str, Any], penalty: Sum, limits: Sum
+) -> dict[str, Any]:
+    """A problem's arguments after changes, some of which may name its terms."""
+    changed = dict(arguments)
+    for name, value in changes.items():
+        if name not in arguments and name in penalty.parameters:
+            changed["regularizer"] = penalty = penalty.with_parameters(**{name: value})
+        elif name not in arguments and name in limits.parameters:
+            changed["constraints"] = limits = limits.with_parameters(**{name: value})
+        else:
+            changed[name] = value
+    return changed
