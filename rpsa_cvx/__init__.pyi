@@ -6,6 +6,7 @@ from . import metrics as metrics
 from . import model_selection as model_selection
 from . import plots as plots
 from . import readers as readers
+from . import recipes as recipes
 from . import solving as solving
 from . import testing as testing
 from . import variants as variants
@@ -14,10 +15,13 @@ from .data.all_triplets import AllTriplets as AllTriplets
 from .data.comparisons import DistanceBounds as DistanceBounds
 from .data.comparisons import Quadruplets as Quadruplets
 from .data.items import Items as Items
+from .data.study import align as align
 from .data.supervision import attribute_triplets as attribute_triplets
 from .data.supervision import neighbor_pairs as neighbor_pairs
 from .data.supervision import neighbor_triplets as neighbor_triplets
 from .data.supervision import random_triplets as random_triplets
+from .data.tables import pairs_from_table as pairs_from_table
+from .data.tables import triplets_from_table as triplets_from_table
 from .data.triplets import Pairs as Pairs
 from .data.triplets import Triplets as Triplets
 from .data.views import Views as Views

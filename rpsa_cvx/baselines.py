@@ -2,21 +2,24 @@
 except :class:`SemanticMatching`.
 """
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import linalg, special
 from sklearn import cross_decomposition
 from sklearn.linear_model import LogisticRegression
 
-from rpsa_cvx._utils.checks import Array, check_count, check_number
-from rpsa_cvx.data.labels import Labels, labels_per_view
+from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number, warn
+from rpsa_cvx.data.labels import Labels
+from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.supervision import neighbor_triplets
 from rpsa_cvx.data.views import Matrix, check_paired, to_dense
-from rpsa_cvx.estimator import CommonSpaceEstimator
+from rpsa_cvx.estimator import CommonSpaceEstimator, Training
+from rpsa_cvx.estimator.preprocessing import check_centred_size
 from rpsa_cvx.solving.solution import leading_columns
 
+# Those that take any two views. NoLearning needs views with the same features.
 __all__ = [
     "BLM",
     "CCA",
@@ -24,19 +27,59 @@ __all__ = [
     "GMMFA",
     "PLS",
     "MultiviewCCA",
+    "Procrustes",
+    "RidgeRegression",
     "SemanticCorrelationMatching",
     "SemanticMatching",
 ]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class NoLearning(CommonSpaceEstimator):
+    """Compare the features as they are, which needs the same features in every view.
+
+    By default nothing is even centred. With ``coordinates="canonical"`` it takes any views, and
+    shows what the kernel and the coordinates achieve with no convex problem behind them.
+    """
+
+    preprocessing: Any = None
+
+    _reads_labels = False
+
+    @property
+    def _needs_same_features(self) -> bool:
+        return True
+
+    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
+        if self.coordinates == "canonical":
+            return super()._match(views, y)
+        return match(views, unmatched=self.unmatched, paired=False)
+
+    def _learn(self, training: Training) -> None:
+        self.projections_ = (None,) * len(training.features)  # type: ignore[assignment]
+
+    def _embed(self, X: Matrix, v: int, n_components: int | None, name: str) -> Array:
+        return leading_columns(self.feature_maps_[v].embed(X, None, name), n_components)
+
+
 class _Baseline(CommonSpaceEstimator):
     """An affine map per view, learnt from centred features whatever the preprocessing."""
+
+    _reads_labels: ClassVar[bool] = False
 
     def _directions(self, centred: list[Array], y: Any) -> list[Array]:
         raise NotImplementedError
 
-    def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
+    def _usable(self, study: Study) -> Study:
+        study = study.only_complete()
+        return study.only_labeled() if self._reads_labels else study
+
+    def _learn(self, training: Training) -> None:
+        features, y = training.features, None
         check_paired(features, type(self).__name__)
+        if self._reads_labels:
+            y = _classes(training, self)[0]
+        check_centred_size(features)
         dense = [to_dense(X) for X in features]
         centred = [X - X.mean(axis=0) for X in dense]
         for v, X in enumerate(centred):
@@ -70,8 +113,10 @@ class CCA(_Baseline):
             )
         bases = [_row_space(X) for X in centred]
         rank = min(basis.shape[1] for basis in bases)
+        self._warn_if_underdetermined([basis.shape[1] for basis in bases], len(centred[0]))
         # scikit-learn's test for an exhausted residual is absolute, so give it a unit scale.
-        bases = [basis / X.std() for X, basis in zip(centred, bases, strict=True)]
+        scales = [X[:, np.ptp(X, axis=0) > 0].std() for X in centred]
+        bases = [basis / scale for basis, scale in zip(bases, scales, strict=True)]
         model = self._algorithm(
             min(self.n_components or rank, rank), scale=False, max_iter=self.max_iter, tol=self.tol
         )
@@ -79,12 +124,70 @@ class CCA(_Baseline):
         self.n_iter_ = max(model.n_iter_, default=0)
         return [bases[0] @ model.x_rotations_, bases[1] @ model.y_rotations_]
 
+    def _warn_if_underdetermined(self, ranks: list[int], n: int) -> None:
+        # Centred rows span n - 1 dimensions, and two subspaces that overfill them must overlap.
+        if sum(ranks) > n:
+            warn(
+                f"CCA has more features than items (views of rank {ranks[0]} and {ranks[1]}, and "
+                f"{n} items), so many directions have a correlation of 1 and its choice among "
+                "them is arbitrary; use MultiviewCCA, which has a ridge, or coordinates='pca'"
+            )
+
 
 @dataclass(eq=False, repr=False)
 class PLS(CCA):
     """scikit-learn's ``PLSCanonical`` of two views, fitted as :class:`CCA` is."""
 
     _algorithm = cross_decomposition.PLSCanonical
+
+    def _warn_if_underdetermined(self, ranks: list[int], n: int) -> None:
+        """Covariances, unlike correlations, do not tie in wide views."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RidgeRegression(_Baseline):
+    """Predict the features of the view ``target`` from each other view, and compare them there.
+
+    The common space is turned to the target's principal axes. ``ridge`` is as for
+    :class:`MultiviewCCA`.
+    """
+
+    ridge: float = 0.1
+    target: int = -1
+
+    def _directions(self, centred: list[Array], y: Any) -> list[Array]:
+        check_choice(self.target, "target", range(-len(centred), len(centred)))
+        target = self.target % len(centred)
+        directions = [_row_space(X) for X in centred]
+        goal = centred[target] @ directions[target]
+        for v, X in enumerate(centred):
+            if v != target:
+                scores = X @ directions[v]
+                covariance = _regularized(_scatter(scores), scores, self.ridge)
+                directions[v] = directions[v] @ linalg.solve(covariance, scores.T @ goal / len(X))
+        return directions
+
+
+@dataclass(eq=False, repr=False)
+class Procrustes(_Baseline):
+    """Rotate the views onto each other, without stretching them (Schoenemann, 1966).
+
+    Each view is rotated onto the first. The dimensions come in order of decreasing agreement,
+    and those in which the training rows do not agree at all are left out.
+    """
+
+    def _directions(self, centred: list[Array], y: Any) -> list[Array]:
+        if len(centred) < 2:
+            raise ValueError("Procrustes needs two or more views, got 1")
+        bases = [_row_space(X) for X in centred]
+        first, *others = (X @ basis for X, basis in zip(centred, bases, strict=True))
+        crosses = [scores.T @ first for scores in others]
+        axes = _row_space(np.vstack(crosses))
+        rotations = [axes]
+        for cross in crosses:
+            left, values, right = linalg.svd(cross @ axes, full_matrices=False)
+            rotations.append(left * (values > 1e-12 * values[0]) @ right)
+        return [basis @ rotation for basis, rotation in zip(bases, rotations, strict=True)]
 
 
 @dataclass(eq=False, repr=False)
@@ -150,10 +253,11 @@ class GMLDA(_Eigenproblem):
     alpha: float = 10.0
     ridge: float = 0.1
 
+    _reads_labels = True
+
     def _terms(self, X: Array, y: Any) -> tuple[Array, Array, Array]:
-        classes = _classes(y, [len(X)], self)[0]
-        members = classes.indicator().astype(np.float64)
-        means = (members.T @ X / np.maximum(members.sum(axis=0), 1)[:, None])[classes.codes]
+        members = y.indicator().astype(np.float64)
+        means = (members.T @ X / np.maximum(members.sum(axis=0), 1)[:, None])[y.codes]
         within = _regularized(_scatter(X - means), X, self.ridge)
         return _scatter(means), within, means * np.sqrt(check_number(self.alpha, "alpha") / len(X))
 
@@ -171,9 +275,11 @@ class GMMFA(_Eigenproblem):
     alpha: float = 10.0
     ridge: float = 0.1
 
+    _reads_labels = True
+
     def _terms(self, X: Array, y: Any) -> tuple[Array, Array, Array]:
-        classes, k = _classes(y, [len(X)], self), check_count(self.n_neighbors, "n_neighbors")
-        anchor, same, other = neighbor_triplets([X], classes, (0, 0, k, 0)).rows.T
+        k = check_count(self.n_neighbors, "n_neighbors")
+        anchor, same, other = neighbor_triplets([X], y, (0, 0, k, 0)).rows.T
         if not len(anchor):
             raise ValueError("GMMFA needs a class of two or more items, and a second class")
         within = _regularized(_scatter(X[anchor] - X[same]), X, self.ridge)
@@ -186,19 +292,26 @@ class SemanticMatching(CommonSpaceEstimator):
     """Class probabilities from a logistic regression per view (Rasiwasia et al., 2010).
 
     They are centred, so that their cosine is their correlation. There is one dimension per class,
-    whatever ``n_components``. ``C`` is that of scikit-learn's ``LogisticRegression``.
+    whatever ``n_components``. ``C`` is the inverse of the weight of the squared-norm penalty.
     """
 
     C: float = 1.0
 
-    def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
-        labels = _classes(y, [X.shape[0] for X in features], self)
+    @property
+    def _is_linear(self) -> bool:
+        return False
+
+    def _usable(self, study: Study) -> Study:
+        return study.only_labeled()
+
+    def _learn(self, training: Training) -> None:
+        features, labels = training.features, _classes(training, self)
         present = [np.unique(classes.codes) for classes in labels]
         if not all(np.array_equal(present[0], codes) for codes in present):
             raise ValueError(f"{type(self).__name__} needs every class in every view")
         projections, intercepts = [], []
         for X, classes in zip(features, labels, strict=True):
-            model = LogisticRegression(C=self.C, max_iter=2000).fit(X, classes.codes)
+            model = _logistic_regression(self.C).fit(X, classes.codes)
             # With two classes scikit-learn leaves out the first, whose score is zero.
             missing = len(model.classes_) - len(model.coef_)
             projections.append(np.pad(model.coef_.T, ((0, 0), (missing, 0))))
@@ -217,10 +330,13 @@ class SemanticCorrelationMatching(SemanticMatching):
     n_correlations: int = 10
     ridge: float = 0.1
 
-    def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
+    def _usable(self, study: Study) -> Study:
+        return super()._usable(study).only_complete()
+
+    def _learn(self, training: Training) -> None:
         k = check_count(self.n_correlations, "n_correlations")
         cca = MultiviewCCA(k, preprocessing=None, ridge=self.ridge)
-        super()._learn(cca.fit_transform(features), y)
+        super()._learn(replace(training, features=cca.fit_transform(training.features)))
         # Two affine maps in a row are one.
         slopes = self.projections_
         self.projections_ = tuple(
@@ -232,8 +348,17 @@ class SemanticCorrelationMatching(SemanticMatching):
         )
 
 
-def _classes(y: Any, lengths: list[int], method: CommonSpaceEstimator) -> list[Labels]:
-    labels = labels_per_view(y, lengths)
+def _logistic_regression(C: float) -> LogisticRegression:
+    model = LogisticRegression(max_iter=2000)
+    C = C if np.inf == C else check_number(C, "C", positive=True)
+    # scikit-learn 1.10 replaces C by its inverse, alpha.
+    return model.set_params(**{"alpha": 1 / C} if "alpha" in model.get_params() else {"C": C})
+
+
+def _classes(training: Training, method: CommonSpaceEstimator) -> list[Labels]:
+    if training.study.y is None:
+        raise ValueError(f"y is required: {type(method).__name__} needs one label per item")
+    labels = training.labels
     if labels[0].multiple:
         raise ValueError(f"{type(method).__name__} needs one class per item, but y has label sets")
     return labels

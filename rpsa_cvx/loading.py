@@ -2,9 +2,10 @@
 
 import os
 
-from rpsa_cvx import baselines
+from rpsa_cvx import baselines, recipes
 from rpsa_cvx.estimator import CommonSpaceEstimator
 from rpsa_cvx.estimator.archive import read_model
+from rpsa_cvx.estimator.consistency import check_consistent
 from rpsa_cvx.estimator.kernels import KernelMap
 from rpsa_cvx.estimator.preprocessing import FeatureMap, Scaling
 from rpsa_cvx.lcfs.estimator import LCFS
@@ -12,10 +13,15 @@ from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solution import Iteration, Solution
+from rpsa_cvx.terms import saving
 
-_ESTIMATORS = [RPSA, SupervisedRPSA, LCFS, *(getattr(baselines, n) for n in baselines.__all__)]
+_ESTIMATORS = [RPSA, SupervisedRPSA, LCFS, baselines.NoLearning]
+_ESTIMATORS += [getattr(module, name) for module in (baselines, recipes) for name in module.__all__]
 _SOLVERS = [type(s) for s in (*RPSAProblem.solvers, *LCFSProblem.solvers) if hasattr(s, "run")]
-_PARTS = [FeatureMap, Scaling, KernelMap, Solution, Iteration]
+_PARTS = [*saving.SAVABLE, FeatureMap, Scaling, KernelMap, Solution, Iteration]
+# To make a dataclass savable, list it here. It is saved by its name and the fields of its
+# constructor: numbers, text, arrays, other such classes, and lists, tuples and dicts of them.
+SAVABLE: list[type] = [*_ESTIMATORS, *_SOLVERS, *_PARTS]
 
 
 def load_model(path: str | os.PathLike[str]) -> CommonSpaceEstimator:
@@ -24,10 +30,15 @@ def load_model(path: str | os.PathLike[str]) -> CommonSpaceEstimator:
     Raises
     ------
     ValueError
-        If the file is truncated, is something else, or has a newer format.
+        If the file is truncated, is something else, has parts that do not fit each other, or
+        has a newer format.
     """
-    model = read_model(path, {cls.__name__: cls for cls in _ESTIMATORS + _SOLVERS + _PARTS})
+    model = read_model(path, {cls.__name__: cls for cls in SAVABLE})
     needed = ("projections_", "feature_maps_", "view_names_", "feature_names_")
     if not isinstance(model, CommonSpaceEstimator) or not all(hasattr(model, n) for n in needed):
         raise ValueError(f"{path} is damaged: it holds no fitted estimator")
+    try:
+        check_consistent(model)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
     return model

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from scipy import linalg
+from scipy.spatial.distance import cdist
 from sklearn import cross_decomposition
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from rpsa_cvx import baselines
 from tests.paired_data import paired_data
@@ -83,6 +84,7 @@ def test_semantic_matching_gives_centred_probabilities(y):
     np.testing.assert_allclose(model.fit_transform(VIEWS, y)[1], expected, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:CCA has more features than items")
 @pytest.mark.parametrize("name", baselines.__all__)
 def test_wide_and_rank_deficient_views(name):
     (A, B), y = paired_data(n=36, widths=(300, 2), noise=0.2)
@@ -93,3 +95,25 @@ def test_wide_and_rank_deficient_views(name):
 def test_label_sets_are_refused_where_classes_are_needed():
     with pytest.raises(ValueError, match="GMLDA needs one class per item"):
         baselines.GMLDA().fit(VIEWS, np.eye(3)[Y])
+
+
+def test_cca_warns_of_more_features_than_items():
+    views = paired_data(n=12, widths=(30, 4))[0]
+    with pytest.warns(UserWarning, match="more features than items.*MultiviewCCA"):
+        baselines.CCA(2).fit(views)
+    baselines.PLS(2).fit(views)
+
+
+def test_ridge_regression_is_scikit_learns():
+    A, B = VIEWS
+    model = baselines.RidgeRegression(ridge=0.5, preprocessing=None)
+    predicted, target = model.fit_transform(VIEWS)
+    expected = Ridge(alpha=0.5 * len(A) * A.var(axis=0).mean()).fit(A, B).predict(A)
+    np.testing.assert_allclose(cdist(predicted, target), cdist(expected, B), atol=1e-9)
+
+
+def test_procrustes_is_scipys():
+    A, B = (X[:, :4] - X[:, :4].mean(axis=0) for X in VIEWS)
+    rotated = B @ linalg.orthogonal_procrustes(B, A)[0]
+    ours = baselines.Procrustes(preprocessing=None).fit_transform([A, B])
+    np.testing.assert_allclose(cdist(*ours), cdist(A, rotated), atol=1e-9)

@@ -1,5 +1,5 @@
-import matplotlib.pyplot as plt
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.figure import Figure

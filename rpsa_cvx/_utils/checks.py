@@ -1,5 +1,7 @@
 """Checks on arguments. Each error names the argument and the offending value."""
 
+import inspect
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -13,6 +15,14 @@ IntArray: TypeAlias = NDArray[np.integer[Any]]
 
 class TooLargeError(ValueError):
     """A request past a stated size limit, refused before anything is allocated."""
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called into this package, however deep the cause was found."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("rpsa_cvx."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)
 
 
 def check_number(value: Any, name: str, *, positive: bool = False) -> float:

@@ -1,14 +1,18 @@
 """Labels, and the one rule of relevance that samplers, problems and metrics share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rpsa_cvx._utils.checks import IntArray, check_real, first_place
+from rpsa_cvx._utils.checks import Array, IntArray, check_number, check_real, first_place, warn
+from rpsa_cvx.data.columns import same_label_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,20 @@ class Labels:
             return self.codes @ other.codes.T > 0
         return self.codes[:, None] == other.codes
 
+    def with_own_classes(self, labeled: NDArray[np.bool_]) -> "Labels":
+        """Put these labels where ``labeled`` is true, and give each other item a class of its own.
+
+        Among label sets such an item has none, since a column for each would not fit in memory.
+        """
+        if labeled.all():
+            return self
+        codes = np.zeros((len(labeled), *self.codes.shape[1:]), dtype=self.codes.dtype)
+        codes[labeled] = self.codes
+        if self.multiple:
+            return Labels(codes, self.classes)
+        codes[~labeled] = len(self.classes) + np.arange(len(labeled) - len(self))
+        return Labels(codes, np.arange(len(self.classes) + len(labeled) - len(self)))
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -54,11 +72,13 @@ def encode_labels(given: Sequence[Any], names: Sequence[str] | None = None) -> l
     """Encode the labels of several groups of items against one list of classes.
 
     Each group is a vector or a single column of classes (numbers or text), a 0/1 matrix with two
-    or more columns, or a list of sets. ``names`` says what to call each group in an error.
+    or more columns, or a list of sets. The columns of tables are matched by heading. ``names``
+    says what to call each group in an error.
     """
     if all(isinstance(labels, Labels) for labels in given):
         return list(given)
     names = names or [f"the labels of view {v}" for v in range(len(given))]
+    given = same_label_columns(given, names)
     arrays = [_as_array(labels, name) for labels, name in zip(given, names, strict=True)]
     kinds = [_kind(array) for array in arrays]
     for name, kind in zip(names, kinds, strict=True):
@@ -88,13 +108,77 @@ def labels_per_view(y: Any, lengths: Sequence[int]) -> list[Labels]:
     return encoded
 
 
-def is_per_view(y: Any, lengths: Sequence[int]) -> bool:
+def is_per_view(y: Any, lengths: Sequence[Any]) -> bool:
     """Whether ``y`` is a list with the labels of each view, for views of these lengths."""
     return (
         isinstance(y, list | tuple)
         and len(y) == len(lengths)
         and all(isinstance(part, list | tuple | Labels) or np.ndim(part) > 0 for part in y)
     )
+
+
+def find_unlabeled(y: Any, marker: Any) -> NDArray[np.bool_]:
+    """The rows of ``y`` that hold nothing but the marker or missing values. -1 is also "-1"."""
+    if not isinstance(marker, str | Real):
+        raise TypeError(f"unlabeled must be a number or text, got {marker!r}")
+    if isinstance(y, Labels):
+        y = y.codes if y.multiple else y.classes[y.codes]
+    spellings: set[Any] = {marker, str(marker)}
+    with suppress(ValueError):
+        spellings.add(float(marker))
+    cells = y.toarray() if sparse.issparse(y) else y
+    cells = np.asarray(cells, dtype=object if isinstance(y, list | tuple) else None)
+    if cells.dtype.kind in "biuf":
+        marked = np.isin(cells, [value for value in spellings if not isinstance(value, str)])
+    else:
+        is_marker = np.vectorize(lambda c: isinstance(c, str | Real) and c in spellings, [bool])
+        marked = is_marker(cells)
+    return (marked | pd.isna(cells)).reshape(len(cells), -1).all(axis=1)
+
+
+def warn_if_marked(classes: NDArray[Any]) -> None:
+    """Warn of a class -1 below classes that count from 0 or 1. Just -1 and +1 are two classes."""
+    values = pd.to_numeric(classes.ravel(), errors="coerce")
+    if (values == -1).any() and (values < 0).sum() == 1 and len(values) > 2:
+        warn(
+            "y has the label -1, which is taken as a class. If it marks unlabelled rows, pass "
+            "unlabeled=-1; if it is a class, unlabeled=np.nan ends this warning"
+        )
+
+
+def has_fractions(labels: Labels) -> bool:
+    """Whether the labels are numbers that are not all whole, and so probably measurements."""
+    return labels.classes.dtype.kind == "f" and bool((labels.classes % 1).any())
+
+
+def class_weights(labels: Labels, class_weight: Any, weights: Array, headings: Any = None) -> Array:
+    """Each item's weight by class: for an item with several labels, the mean of theirs.
+
+    ``"balanced"`` gives all classes the same total of the items' ``weights``. A dict may name the
+    columns of a 0/1 matrix by their ``headings``.
+    """
+    n_classes = len(labels.classes)
+    if isinstance(class_weight, Mapping):
+        has_headings = labels.multiple and headings is not None and len(headings) == n_classes
+        classes = list(headings) if has_headings else labels.classes.tolist()
+        unknown = [key for key in class_weight if key not in classes]
+        if unknown and any(c not in class_weight for c in classes):  # a fold may lack a class
+            raise ValueError(
+                f"class_weight names {unknown[0]!r}, which is no class of y; they begin with "
+                f"{classes[0]!r}"
+            )
+        each = [check_number(class_weight.get(c, 1), f"the weight of class {c!r}") for c in classes]
+        by_class = np.array(each)
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        codes = labels.codes
+        totals = weights @ codes if labels.multiple else np.bincount(codes, weights, n_classes)
+        by_class = totals.sum() / max(np.count_nonzero(totals), 1) / np.where(totals, totals, 1)
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}")
+    if not labels.multiple:
+        return by_class[labels.codes]
+    counts = labels.codes.sum(axis=1)
+    return np.where(counts, labels.codes @ by_class / np.maximum(counts, 1), 1.0)
 
 
 def _as_array(labels: Any, name: str) -> NDArray[Any]:

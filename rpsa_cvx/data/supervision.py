@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rpsa_cvx._utils.checks import IntArray, check_count, check_per_item
+from rpsa_cvx._utils.checks import IntArray, check_count, check_per_item, warn
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.labels import Labels, encode_labels, labels_per_view
 from rpsa_cvx.data.triplets import Pairs, Triplets, check_pair_count, check_triplet_count
@@ -142,9 +142,16 @@ def random_triplets(labels_per_view: Sequence[Any], n: int, random_state: Any = 
 
     Examples
     --------
-    >>> random_triplets([["a", "b"], ["a", "a", "b"]], 100)
-    Triplets(100 triplets)
+    >>> random_triplets([["a", "b"], ["a", "a", "b"]], 5)
+    Triplets(5 triplets)
     """
+    return draw_triplets(labels_per_view, n, random_state, warn_if_few=True)
+
+
+def draw_triplets(
+    labels_per_view: Sequence[Any], n: int, random_state: Any = 0, warn_if_few: bool = False
+) -> Triplets:
+    """:func:`random_triplets`, for callers to whom repeats do not matter."""
     check_triplet_count(check_count(n, "n"))
     if not isinstance(labels_per_view, list | tuple) or not labels_per_view:
         raise TypeError("labels_per_view must be a list with the labels of each view")
@@ -158,6 +165,8 @@ def random_triplets(labels_per_view: Sequence[Any], n: int, random_state: Any = 
             "the labels give no triplets: no item has both an item of its own class and an item "
             "of another class to compare"
         )
+    if warn_if_few and (total := int(shares.sum())) < n:
+        warn(f"the labels give only {total:,} different triplets, so {n:,} draws repeat them")
     draws = np.zeros(len(shares), dtype=np.int64)
     draws[shares > 0] = rng.multinomial(n, shares[shares > 0] / shares.sum())
     parts = []

@@ -139,6 +139,11 @@ class ItemTuples:
         fields = self._per_row() | {"rows": rows}
         return type(self)(**{name: values[whole] for name, values in fields.items()})
 
+    def in_one_view(self, lengths: Sequence[int]) -> Self:
+        """The same statements about one view that holds the rows of all, end to end."""
+        rows = self.indices(lengths)
+        return type(self)(**self._per_row() | {"rows": rows, "views": (0,) * self._width})
+
     def _per_row(self) -> dict[str, Any]:
         """The constructor's arguments, each with one entry per row."""
         return {"rows": self.rows, "views": self.views, "weights": self.weights}

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
-from rpsa_cvx._utils.checks import Array, IntArray, TooLargeError, check_real
+from rpsa_cvx._utils.checks import Array, IntArray, TooLargeError, check_choice, check_real
+from rpsa_cvx.data.names import ABSENT, UNMATCHED, Roster, n_rows
 
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
@@ -18,12 +22,23 @@ class Views:
     """Paired views that scikit-learn can split by rows.
 
     A plain list of two views looks like two samples to ``GridSearchCV``. Indexing a ``Views``
-    picks the same rows of every view, and its length is the number of items.
+    picks the same items from every view, and its length is the number of items. Rows are matched
+    by name where they have names, and the first view sets the order of the items.
 
     Parameters
     ----------
     views : list of arrays of shape (n, d_v), or a dict of them by name
-        Dense arrays, sparse matrices or data frames, all of the same length.
+        Dense arrays, sparse matrices or data frames.
+    unmatched : {"error", "drop", "keep"}
+        What to do with an item that some view lacks, or has only a row of NaN for: refuse it,
+        leave it out, or keep it with the views that it has.
+
+    Attributes
+    ----------
+    arrays : list
+        The views as they were given. Those of a selection are in the order of its items.
+    rows : array of shape (n, n_views)
+        Each item's row in each of ``arrays``, or -1 if it has none.
 
     Examples
     --------
@@ -36,13 +51,61 @@ class Views:
     """
 
     is_fold = False  # whether scikit-learn chose these rows, unknown to the caller's triplets
+    whole: "Views | None" = None  # what a fold was cut from
+    unmatched = "error"
+    paired = True
+    y: Any = None  # only Items carry labels
 
-    def __init__(self, views: Any) -> None:
+    def __init__(self, views: Any, unmatched: str = "error") -> None:
         arrays, self.names = unpack_views(views)
-        self.arrays = [
-            _indexable(array, view_label(v, self.names)) for v, array in enumerate(arrays)
-        ]
-        self._check_lengths()
+        self.arrays = [_indexable(X, view_label(v, self.names)) for v, X in enumerate(arrays)]
+        check_choice(unmatched, "unmatched", UNMATCHED)
+        self._pair(unmatched)
+
+    def _pair(self, unmatched: str) -> None:
+        labels = [view_label(v, self.names) for v in range(len(self.arrays))]
+        self.roster, self.rows = Roster.of(self.arrays, labels, unmatched)
+        self._allow_gaps(unmatched)
+
+    def _allow_gaps(self, unmatched: str) -> None:
+        self.unmatched = unmatched
+        if unmatched == "error":
+            return
+        columns = zip(self.arrays, self.rows.T, strict=True)
+        blank = np.column_stack([np.append(blank_rows(X), True)[rows] for X, rows in columns])
+        self.rows = np.where(blank, ABSENT, self.rows)
+        if unmatched == "drop":
+            common = np.flatnonzero(self.present.all(axis=1))
+            if not len(common):
+                raise ValueError("no item is in every view; unmatched='keep' uses what each has")
+            self.rows, self.roster = self.rows[common], self.roster.select(common)
+            self.roster = replace(self.roster, numbers=np.arange(len(common)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "rows" not in state:  # pickled before rows had names
+            self._pair(self.unmatched)
+
+    @staticmethod
+    def pairing(views: Any, unmatched: str) -> "Views":
+        """Any container of views as a ``Views``, whose own choice of ``unmatched`` comes first."""
+        check_choice(unmatched, "unmatched", UNMATCHED)
+        if not (isinstance(views, Views) and hasattr(views, "roster")):
+            return Views(views, unmatched)
+        if views.unmatched == "error" and unmatched != "error":
+            views = copy(views)
+            views._allow_gaps(unmatched)
+        return views
+
+    @property
+    def index(self) -> pd.Index | None:
+        """The items' names, or ``None`` if they have none."""
+        return self.roster.index
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """Shape (n, n_views): true where an item has that view."""
+        return self.rows != ABSENT
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,20 +120,34 @@ class Views:
         """The same items, described by other features."""
         other = copy(self)
         other.arrays = [_indexable(X, view_label(v, self.names)) for v, X in enumerate(arrays)]
+        other.whole = None
         return other
 
-    def _check_lengths(self) -> None:
-        check_paired(self.arrays, "Views (unlike Items)")
+    def renumbered(self) -> Self:
+        """The same items, as if they had never been part of a larger set."""
+        other = copy(self)
+        other.roster = replace(self.roster, numbers=np.arange(len(self)))
+        return other
 
     def _select(self, positions: IntArray) -> Self:
-        return self.with_arrays([getattr(X, "iloc", X)[positions] for X in self.arrays])
+        rows, present = self.rows[positions], self.present[positions]
+        chosen = zip(self.arrays, rows.T, strict=True)
+        selection = self.with_arrays([getattr(X, "iloc", X)[own[own >= 0]] for X, own in chosen])
+        selection.rows = np.where(present, np.cumsum(present, axis=0) - 1, ABSENT)
+        selection.roster = replace(
+            self.roster.select(positions),
+            first_rows=selection.rows[:, 0],
+            first_length=n_rows(selection.arrays[0]),
+        )
+        return selection
 
     def __len__(self) -> int:
-        return self.arrays[0].shape[0]
+        return len(self.rows)
 
     def __getitem__(self, rows: Any) -> Self:
         selection = self._select(np.atleast_1d(np.arange(len(self))[rows]))
         selection.is_fold = isinstance(rows, tuple)  # scikit-learn asks for [rows, ...]
+        selection.whole = self if selection.is_fold and hasattr(self, "roster") else None
         return selection
 
     def __iter__(self) -> Iterator["Views"]:
@@ -85,10 +162,26 @@ class Views:
 def _indexable(array: Any, name: str) -> Any:
     if sparse.issparse(array):
         return array.tocsr()
-    array = array if hasattr(array, "iloc") else np.asanyarray(array)
+    try:
+        array = array if hasattr(array, "iloc") else np.asanyarray(array)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
     if array.ndim == 0:
         raise ValueError(f"{name} must be an array with one row per item, got {array}")
     return array
+
+
+def blank_rows(X: Any) -> NDArray[np.bool_]:
+    """The rows that hold nothing but missing values, as an outer join of tables leaves them."""
+    if sparse.issparse(X) or np.ndim(X) != 2:
+        return np.zeros(n_rows(X), dtype=bool)
+    return (np.asarray(pd.isna(X if hasattr(X, "iloc") else np.asarray(X))) | _masked(X)).all(
+        axis=1
+    )
+
+
+def _masked(X: Any) -> Any:
+    return np.ma.getmaskarray(X) if np.ma.isMaskedArray(X) else False
 
 
 def unpack_views(views: Any) -> tuple[list[Any], tuple[str, ...] | None]:

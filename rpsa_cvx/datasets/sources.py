@@ -93,3 +93,37 @@ FACES_ABSENT = {
     "tammo_right_happy_open",
     "tammo_right_sad_open",
 }
+
+CUFS = Source("cufs", "chaofengc/Face-Sketch", "00dd8a1f313f95cbdd3b4ffd8b2b9b801dff601d", "Data/")
+CUFS_SIZES = {"train": 88, "test": 100}
+# Each checksum covers a folder's files, end to end in order of name.
+CUFS_FOLDERS = {
+    ("train", "photos"): "25c9a7461056f0a9f54795fb3ff32b479e60088fe640b57d1e244758967b91f9",
+    ("train", "sketches"): "dc9e5e145356330e14514b7edfe6ff78fcbf6e4b090cac7b982c26b8a5df8e78",
+    ("test", "photos"): "09be24fca68b590a4e3398500952cc1995f8f40901b511781d073b5054bad2bc",
+    ("test", "sketches"): "9eca1469bd5f6ab0d77f07f292cabb0a13841e7b544d118efb1dbf8e1e2bbd42",
+}
+
+ZAPPOS = Source(
+    "zappos",
+    "stsievert/salmon",
+    "3e92c9c6c364c0a15a6f344607324b8f83d914eb",
+    "examples/zappos/_raw/",
+)
+ZAPPOS_FILES = {
+    "cnn_feats.csv": "f35803c0c85e8bc7b28299d3f3c56d1a6f76160fbe9fc0e7f84504a8544c14a4",
+    "deconflicted_triplets.csv": "c36e790fbea1f992e44237be15a90781ff7e1d7bb827170bcd7603eb9dcbd02f",
+}
+
+_MULTI30K = "multi30k/dataset", "a3d2e0d26b56f3846f66a952536ffed4e401d05a"
+TRANSLATIONS = Source("multi30k/task1", *_MULTI30K, "data/task1/raw/")
+CAPTIONS = Source("multi30k/task2", *_MULTI30K, "data/task2/raw/")
+# Each checksum covers a language's files, end to end in the order that the loader reads them.
+TRANSLATION_FILES = {
+    "en": "b5fd6f8a3aaea3a30cb23f385f5e8649b47cf825b6580f98e1d75789a3be00c7",
+    "de": "4bdd16707a89a1cb493b7c825f66310040b48a45bef3b2df3bbc4642bf471196",
+}
+CAPTION_FILES = {
+    "en": "5578b199b4163bf3d7301aeb18136cc6e52033654d1111b13c48ec5a6f32a8b8",
+    "de": "1a9bb724ca71d889ac16a1bd9a6fd56d5a914e6da3c3d33144d5adb1adfb34ec",
+}

@@ -2,5 +2,6 @@
 
 from rpsa_cvx.estimator.base import CommonSpaceEstimator
 from rpsa_cvx.estimator.convex import ConvexEstimator
+from rpsa_cvx.estimator.training import Training
 
-__all__ = ["CommonSpaceEstimator", "ConvexEstimator"]
+__all__ = ["CommonSpaceEstimator", "ConvexEstimator", "Training"]

@@ -18,7 +18,7 @@ from rpsa_cvx._utils.files import replacing
 from rpsa_cvx.solving.solution import Iteration, Solution
 
 FORMAT = "rpsa-cvx model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 16_000_000_000
 
 _HEADER = "header"
@@ -92,6 +92,8 @@ def _encode(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, list | tuple):
         entries = [_encode(entry, f"{place}.{n}", arrays) for n, entry in enumerate(value)]
         return entries if isinstance(value, list) else {"tuple": entries}
+    if isinstance(value, Mapping):
+        return {"dict": _encode([list(entry) for entry in value.items()], place, arrays)}
     if isinstance(value, Solution):  # the dual point grows with the training set, and describes it
         value = replace(value, dual_point=None)
     if is_dataclass(value) and type(value).__module__.startswith("rpsa_cvx."):
@@ -116,6 +118,8 @@ def _decode(node: Any, arrays: Mapping[str, Any], classes: Mapping[str, type]) -
         return arrays[node["array"]]
     if "tuple" in node:
         return tuple(_decode(node["tuple"], arrays, classes))
+    if "dict" in node:
+        return dict(_decode(node["dict"], arrays, classes))
     if node["class"] not in classes:
         raise ValueError(f"it names the unknown class {node['class']!r}")
     contents = {name: _decode(value, arrays, classes) for name, value in node["fields"].items()}

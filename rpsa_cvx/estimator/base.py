@@ -1,31 +1,34 @@
 """What all estimators share: feature maps, one projection per view, retrieval and scoring."""
 
 import os
-import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from itertools import permutations
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from rpsa_cvx import metrics
-from rpsa_cvx._utils.checks import Array, IntArray, check_count
-from rpsa_cvx.data.items import labels_of
-from rpsa_cvx.data.labels import labels_per_view
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, warn
+from rpsa_cvx.data.columns import column_names, learnt_columns, without_labels
+from rpsa_cvx.data.labels import warn_if_marked
+from rpsa_cvx.data.names import take_rows
+from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import (
     Matrix,
-    check_paired,
+    blank_rows,
     check_view,
     unpack_views,
     view_label,
     view_position,
 )
 from rpsa_cvx.estimator.archive import write_model
-from rpsa_cvx.estimator.preprocessing import FeatureMap, per_view
+from rpsa_cvx.estimator.features import learn_features, with_offsets
+from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
+from rpsa_cvx.estimator.scoring import mean_against_gallery, mean_over_directions, scored_study
+from rpsa_cvx.estimator.training import Training
 from rpsa_cvx.solving.solution import leading_columns
 
 
@@ -39,8 +42,9 @@ class CommonSpaceEstimator(BaseEstimator):
     n_components : int, optional
         The dimensions to keep, by default all. It is applied by ``transform``, so changing it
         needs no new fit.
-    preprocessing : {"standardize", "center", None}, or one per view
-        ``"standardize"`` gives each of a view's d columns zero mean and variance 1/d.
+    preprocessing : {"standardize", "scale", "center", None}, or one per view
+        ``"standardize"`` gives each of a view's d varying columns zero mean and variance 1/d.
+        ``"scale"`` centres the view, and scales it as a whole to a total variance of 1.
     kernel : {None, "rbf", "chi2", "linear", "precomputed"} or callable, or one per view
         A callable maps arrays of n and m rows to their n x m kernel.
     kernel_width : float, or one per view
@@ -49,6 +53,25 @@ class CommonSpaceEstimator(BaseEstimator):
         A kernel is exact up to this many training rows, and a Nystroem approximation above.
     random_state : int, numpy.random.Generator or None
         Draws landmarks and sampled triplets.
+    coordinates : {None, "pca", "canonical"}
+        A linear map after any kernel: to each view's principal axes, or to the directions in which
+        relevant items of different views agree. Sparse views stay sparse until then.
+    n_coordinates : int, or one per view
+        The most coordinates to keep.
+    coordinate_ridge : float
+        For canonical coordinates, this multiple of a view's mean variance is added to its covariance.
+    coordinate_power : "auto" or float
+        Each canonical direction is weighted by its agreement to this power. ``"auto"`` is 0.5 with
+        classes, and 1 with pairs.
+    offset : bool
+        Give each view a constant feature, so that the views can be shifted against each other.
+    metric : {"cosine", "euclidean"}
+        The distance that ``retrieve`` and ``score`` use.
+    unmatched : {"error", "drop", "keep"}
+        What to do with a named item that some input lacks: refuse it, leave it out, or keep it with
+        the views that it has. For the last two, a row of NaN counts as lacking.
+    unlabeled : number or str, optional
+        The label that marks a row as having none, such as -1. Such rows still serve as pairs.
 
     Attributes
     ----------
@@ -66,6 +89,16 @@ class CommonSpaceEstimator(BaseEstimator):
     kernel_width: Any = 1.0
     n_landmarks: Any = 500
     random_state: Any = 0
+    coordinates: str | None = None
+    n_coordinates: Any = 256
+    coordinate_ridge: float = 0.1
+    coordinate_power: Any = "auto"
+    offset: bool = False
+    metric: str = "cosine"
+    unmatched: str = "error"
+    unlabeled: Any = None
+
+    _reads_labels: ClassVar[bool] = True
 
     def fit(self, views: Any, y: Any = None) -> Self:
         """Learn the common space.
@@ -74,8 +107,9 @@ class CommonSpaceEstimator(BaseEstimator):
         ----------
         views : list or dict of arrays of shape (n_v, d_v), Views or Items
         y : labels of shape (n,) or (n, c), or a list with the labels of each view
+            Without labels, row i of one view matches row i of the others, and no other row.
         """
-        return self._fit(views, labels_of(views, y))
+        return self._fit(self._prepare(self._match(views, y)))
 
     def fit_transform(self, views: Any, y: Any = None, **supervision: Any) -> list[Array]:
         """Fit, and embed the training rows."""
@@ -83,15 +117,8 @@ class CommonSpaceEstimator(BaseEstimator):
 
     def transform(self, views: Any, n_components: int | None = None) -> list[Array]:
         """Embed each view: a list of arrays of shape (n_v, n_components)."""
-        check_is_fitted(self)
         arrays, names = unpack_views(views)
-        if len(arrays) != len(self.feature_maps_):
-            raise ValueError(
-                f"expected {len(self.feature_maps_)} views, got {len(arrays)}; "
-                "transform_view embeds one view alone"
-            )
-        if names and self.view_names_ and names != self.view_names_:
-            raise ValueError(f"the views are {names}, but {self.view_names_} were learnt")
+        self._check_views(len(arrays), names)
         return [self.transform_view(X, v, n_components) for v, X in enumerate(arrays)]
 
     def transform_view(self, X: Any, view: int | str, n_components: int | None = None) -> Array:
@@ -99,93 +126,222 @@ class CommonSpaceEstimator(BaseEstimator):
         check_is_fitted(self)
         v = view_position(view, len(self.feature_maps_), self.view_names_)
         name = view_label(v, self.view_names_)
-        columns, learnt = _column_names(X), self.feature_names_[v]
-        if columns and learnt and len(columns) == len(learnt) and columns != learnt:
-            c = next(c for c in range(len(columns)) if columns[c] != learnt[c])
-            raise ValueError(
-                f"{name} has {columns[c]!r} as column {c}, but {learnt[c]!r} was learnt there"
-            )
+        X = learnt_columns(X, self.feature_names_[v], name)
         n_components = self.n_components if n_components is None else n_components
-        return self._embed(check_view(X, name), v, n_components, name)
+        blank = blank_rows(X) if self.unmatched != "error" else np.zeros(1, dtype=bool)
+        if not blank.any():
+            return self._embed_rows(X, v, n_components, name)
+        # A view that an item lacks stays a row of NaN.
+        rows = np.flatnonzero(~blank)
+        known = self._embed_rows(take_rows(X, rows), v, n_components, name)
+        embedded = np.full((len(blank), known.shape[1]), np.nan)
+        embedded[rows] = known
+        return embedded
 
     def fuse(self, views: Any, n_components: int | None = None) -> Array:
-        """One feature vector per item: the sum of its embeddings in all views (Eq. 22)."""
-        embeddings = self.transform(views, n_components)
-        check_paired(embeddings, "fuse")
-        return np.sum(embeddings, axis=0)
+        """One feature vector per item: the sum of its embeddings in all views (Eq. 22).
+
+        The items are in the order of the first view. If one lacks some views, the mean of those
+        that it has stands in for each.
+        """
+        check_is_fitted(self)
+        study = match(views, unmatched=self.unmatched, paired=True)
+        if not study.paired:
+            study = match(unpack_views(views)[0], unmatched=self.unmatched)
+        embeddings = self._embed_study(study, n_components)
+        total = np.zeros((len(study.labeled), embeddings[0].shape[1]))
+        for items, Z in zip(study.items, embeddings, strict=True):
+            total[items] += Z
+        return total * (len(embeddings) / study.present.sum(axis=1))[:, None]
 
     def retrieve(
         self,
         queries: Any,
         gallery: Any,
         query_view: int | str,
-        gallery_view: int | str,
+        gallery_view: int | str | None,
         k: int = 10,
-        metric: str = "cosine",
+        metric: str | None = None,
+        *,
+        exclude_self: bool = False,
     ) -> tuple[IntArray, Array]:
         """Find the ``k`` gallery rows nearest to each query in the common space.
+
+        Parameters
+        ----------
+        gallery_view : int, str or None
+            ``None`` says that ``gallery`` is already embedded, as ``transform_view`` returns it.
+        metric : "cosine" or "euclidean", optional
+            By default the estimator's own.
+        exclude_self : bool
+            Query i is gallery row i, and does not retrieve itself.
 
         Returns
         -------
         indices, distances : arrays of shape (n_queries, k), nearest first
         """
         embedded = self.transform_view(queries, query_view)
-        return metrics.top_k(embedded, self.transform_view(gallery, gallery_view), k, metric)
+        gallery = gallery if gallery_view is None else self.transform_view(gallery, gallery_view)
+        return metrics.top_k(embedded, gallery, k, metric or self.metric, exclude_self=exclude_self)
 
     def score(
-        self, views: Any, y: Any = None, metric: str = "cosine", interpolation: str | None = None
+        self,
+        views: Any,
+        y: Any = None,
+        metric: str | None = None,
+        interpolation: str | None = None,
+        *,
+        gallery: tuple[Any, Any] | None = None,
     ) -> float:
         """The mAP of each view's rows as queries on each other view, averaged over directions.
 
-        With one view, each row queries the others.
+        With one view, each row queries the others. Without labels only a row's counterpart is
+        relevant, and the mAP is then the mean reciprocal rank.
+
+        Parameters
+        ----------
+        metric : "cosine" or "euclidean", optional
+            By default the estimator's own.
+        gallery : (views, y), optional
+            Other rows to search, such as the training rows when only a few were held out.
         """
-        return mean_over_directions(
-            metrics.mean_average_precision,
-            self.transform(views),
-            labels_of(views, y),
-            metric=metric,
-            interpolation=interpolation,
+        measure, options = metrics.mean_average_precision, {"interpolation": interpolation}
+        options["metric"] = metric or self.metric
+        study = scored_study(self, views, y)
+        if gallery is None:
+            return mean_over_directions(
+                measure, self._embed_study(study), study.labels(), **options
+            )
+        both = [(own, self._embed_study(own)) for own in (study, scored_study(self, *gallery))]
+        return mean_against_gallery(measure, *both, **options)
+
+    def linear_map(self, view: int | str, n_components: int | None = None) -> tuple[Array, Array]:
+        """A view's ``weight`` and ``bias``: its raw rows X embed as ``X @ weight.T + bias``.
+
+        Returns
+        -------
+        weight : array of shape (n_components, d_v), as ``torch.nn.Linear`` holds it
+        bias : array of shape (n_components,)
+        """
+        check_is_fitted(self)
+        v = view_position(view, len(self.feature_maps_), self.view_names_)
+        own, name = self.feature_maps_[v], view_label(v, self.view_names_)
+        if not self._is_linear or (own.kernel and own.kernel.kernel != "linear"):
+            raise ValueError(f"{name} is not embedded linearly, so it has no weight and bias")
+        # Steps of the size of each column's values lose no digits to the bias.
+        steps = np.ones(own.n_columns)
+        if own.before:
+            steps = np.abs(own.before.mean) + 1 / np.where(
+                own.before.factor > 0, own.before.factor, 1
+            )
+        probes = sparse.vstack(
+            [sparse.csr_array((1, len(steps))), sparse.diags_array(steps)], "csr"
         )
+        embedded = self._embed(probes, v, n_components or self.n_components, name)
+        return np.ascontiguousarray((embedded[1:] - embedded[0]).T / steps), embedded[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one ``.npz`` file, which ``load_model`` reads."""
         check_is_fitted(self)
         write_model(self, path)
 
-    def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
+    def _learn(self, training: Training) -> None:
         raise NotImplementedError
 
-    def _fit(self, views: Any, y: Any, **supervision: Any) -> Self:
+    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
+        """Say which rows are one item, and which label and weight are its own."""
+        y = y if self._reads_labels or self.coordinates == "canonical" else None
+        study = match(views, y, sample_weight, unmatched=self.unmatched, unlabeled=self.unlabeled)
+        if study.y is not None and self.unlabeled is None and self._has_classes(study):
+            warn_if_marked(study.only_labeled().labels()[0].classes)
+        return study
+
+    def _has_classes(self, study: Study) -> bool:
+        return True
+
+    def _usable(self, study: Study) -> Study:
+        """The items that this method can learn from."""
+        return study
+
+    def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:
+        return SharedLabels.of(study.labels())
+
+    @property
+    def _needs_same_features(self) -> bool:
+        return False
+
+    @property
+    def _is_linear(self) -> bool:
+        return True
+
+    def _prepare(self, study: Study, **supervision: Any) -> Training:
+        """Learn the feature maps, which leaves the estimator as it is."""
+        study = self._usable(study)
+        views, names, columns = checked_views(study)
+        maps, features = learn_features(
+            self,
+            views,
+            names,
+            lambda: self._relevance(study, supervision),
+            self._needs_same_features,
+        )
+        return self._with_offsets(Training(features, maps, study, columns, supervision))
+
+    def _with_offsets(self, training: Training, one_each: bool = False) -> Training:
+        check_choice(self.offset, "offset", (False, True))
+        if not self.offset:
+            return training
+        maps, features = with_offsets(training.maps, training.features, one_each)
+        return replace(training, maps=maps, features=features)
+
+    def _fit(self, training: Training, learn: Any = None) -> Self:
+        check_choice(self.metric, "metric", metrics.METRICS)
         if self.n_components is not None:
             check_count(self.n_components, "n_components")
-        maps, features = self._preprocess(views)
-        self._learn(features, y, **supervision)
-        arrays, self.view_names_ = unpack_views(views)
-        self.feature_maps_ = maps
-        self.feature_names_ = tuple(_column_names(X) for X in arrays)
+        (learn or self._learn)(training)
+        self.view_names_ = unpack_views(training.study.views)[1]
+        self.feature_maps_, self.feature_names_ = tuple(training.maps), tuple(training.columns)
         self.projections_: tuple[Array, ...]
-        self._warn_if_collapsed([X @ W for X, W in zip(features, self.projections_, strict=True)])
+        if self.projections_[0] is not None and not training.maps[0].untouched:
+            both = zip(training.features, self.projections_, strict=True)
+            self._warn_if_collapsed([X @ W for X, W in both])
         return self
 
-    def _preprocess(self, views: Any) -> tuple[tuple[FeatureMap, ...], list[Matrix]]:
-        arrays, names = unpack_views(views)
-        settings = {
-            setting: per_view(getattr(self, setting), setting, len(arrays))
-            for setting in ("preprocessing", "kernel", "kernel_width", "n_landmarks")
-        }
-        maps, features = [], []
-        for v, X in enumerate(arrays):
-            name, own = view_label(v, names), {key: value[v] for key, value in settings.items()}
-            feature_map, mapped = FeatureMap.learn(
-                check_view(X, name), name, random_state=self.random_state, **own
+    def _check_views(self, count: int, names: tuple[str, ...] | None) -> None:
+        check_is_fitted(self)
+        if count != len(self.feature_maps_):
+            raise ValueError(
+                f"expected {len(self.feature_maps_)} views, got {count}; "
+                "transform_view embeds one view alone"
             )
-            maps.append(feature_map)
-            features.append(mapped)
-        return tuple(maps), features
+        if names and self.view_names_ and names != self.view_names_:
+            raise ValueError(f"the views are {names}, but {self.view_names_} were learnt")
+
+    def _embed_study(self, study: Study, n_components: int | None = None) -> list[Array]:
+        """The embeddings of the rows that a study uses, in the order of its items."""
+        arrays, names = unpack_views(study.views)
+        self._check_views(len(arrays), names)
+        embedded = {
+            v: self.transform_view(X, v, n_components)
+            for v, X in enumerate(study.take(arrays))
+            if len(study.rows[v])
+        }
+        none = np.empty((0, next(iter(embedded.values())).shape[1]))
+        return [embedded.get(v, none) for v in range(len(arrays))]
+
+    def _embed_rows(self, X: Any, v: int, n_components: int | None, name: str) -> Array:
+        rows, own = check_view(X, name), self.feature_maps_[v]
+        embedded = self._embed(rows, v, n_components, name)
+        if own.before:
+            own.before.warn_if_blown_up(rows, name, self.feature_names_[v])
+        return embedded
 
     def _embed(self, X: Matrix, v: int, n_components: int | None, name: str) -> Array:
-        projection = leading_columns(self.projections_[v], n_components)
-        return self.feature_maps_[v].embed(X, projection, name)
+        own = self.feature_maps_[v]
+        learnt = own.embed(X, leading_columns(self.projections_[v], n_components), name)
+        if own.untouched and n_components is None:
+            return np.hstack([learnt, own.remainder(X, name)])
+        return learnt
 
     def _collapsed_views(self, spreads: Array) -> IntArray:
         return np.flatnonzero(spreads <= 1e-12 * spreads.max())
@@ -194,11 +350,10 @@ class CommonSpaceEstimator(BaseEstimator):
         collapsed = self._collapsed_views(np.array([np.ptp(Z, axis=0).max() for Z in embeddings]))
         if len(collapsed):
             names = " and ".join(view_label(int(v), self.view_names_) for v in collapsed)
-            warnings.warn(
+            warn(
                 f"the learnt map collapsed: all rows of {names} land on one point, so retrieval "
                 "is at chance; weaken the penalties (gamma2, trace_penalty, lambda1, lambda2), "
-                "and check that the features vary",
-                stacklevel=4,
+                "and check that the features vary"
             )
 
     def __sklearn_tags__(self) -> Tags:
@@ -208,18 +363,12 @@ class CommonSpaceEstimator(BaseEstimator):
         return tags
 
 
-def mean_over_directions(
-    measure: Callable[..., float], embeddings: Sequence[Array], y: Any, **options: Any
-) -> float:
-    """Average a retrieval measure over ordered pairs of views, or leave one out within one view."""
-    labels = labels_per_view(y, [len(Z) for Z in embeddings])
-    directions = list(permutations(range(len(embeddings)), 2)) or [(0, 0)]
-    values = [
-        measure(embeddings[q], embeddings[g], labels[q], labels[g], exclude_self=q == g, **options)
-        for q, g in directions
-    ]
-    return float(np.mean(values))
-
-
-def _column_names(X: Any) -> tuple[str, ...] | None:
-    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+def checked_views(study: Study) -> tuple[list[Matrix], list[str], list[tuple[str, ...] | None]]:
+    """The rows that a study uses, less any label column; their names in messages; their headings."""
+    arrays, view_names = unpack_views(study.views)
+    names = [view_label(v, view_names) for v in range(len(arrays))]
+    for v, name in enumerate(names):
+        y = study.y if study.paired or study.y is None else study.y[v]
+        arrays[v] = without_labels(arrays[v], y, name)
+    views = [check_view(X, name) for X, name in zip(study.take(arrays), names, strict=True)]
+    return views, names, [column_names(X) for X in arrays]

@@ -1,20 +1,21 @@
 """The base of the estimators that state a convex problem."""
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray
-from rpsa_cvx.data.items import labels_of
-from rpsa_cvx.data.views import (
-    Matrix,
-)
+from rpsa_cvx.data.study import Study
 from rpsa_cvx.estimator.base import CommonSpaceEstimator
+from rpsa_cvx.estimator.training import Training
 from rpsa_cvx.solving.solution import Solution
 from rpsa_cvx.solving.solve import solve
 from rpsa_cvx.terms.base import Sum, Term
+from rpsa_cvx.terms.saving import savable
 
 _SUMS = ("regularizer", "constraints")
 _NESTED = tuple(f"{role}__" for role in _SUMS)
@@ -33,6 +34,8 @@ class ConvexEstimator(CommonSpaceEstimator):
     loss, regularizer, constraints : terms or functions of cvxpy expressions, optional
         As for the problem. A term's weight or bound is a parameter, such as
         ``regularizer__l21_rows`` or ``constraints__trace_at_most``.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weight of each labelled item. ``"balanced"`` gives all classes the same total.
 
     Attributes
     ----------
@@ -50,6 +53,7 @@ class ConvexEstimator(CommonSpaceEstimator):
     loss: Any = None
     regularizer: Callable[..., Any] | None = None
     constraints: Callable[..., Any] | None = None
+    class_weight: Any = None
 
     @property
     def n_iter_(self) -> int:
@@ -75,19 +79,74 @@ class ConvexEstimator(CommonSpaceEstimator):
             setattr(self, role, Sum.of(getattr(self, role), role).with_parameters(**{name: value}))
         return self
 
-    def make_problem(self, views: Any, y: Any = None) -> Any:
-        """Return the unsolved problem that ``fit`` would state, leaving the estimator as it is."""
-        return self._problem(self._preprocess(views)[1], labels_of(views, y))
+    def fit(self, views: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the common space.
 
-    def _problem(self, features: list[Matrix], y: Any, **supervision: Any) -> Any:
+        Parameters
+        ----------
+        views : list or dict of arrays of shape (n_v, d_v), Views or Items
+        y : labels of shape (n,) or (n, c), or a list with the labels of each view
+            Without labels, row i of one view matches row i of the others, and no other row.
+        sample_weight : array of shape (n,), or a list with the weights of each view, optional
+            In the problem, an item of weight w counts as w copies of it.
+        """
+        return self._fit(self._training(views, y, sample_weight=sample_weight))
+
+    def make_problem(self, views: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Return the unsolved problem that ``fit`` would state, leaving the estimator as it is.
+
+        It is stated on the preprocessed features, so its solution cannot embed raw rows.
+        :meth:`adopt` turns that solution into a fitted model.
+        """
+        return self.formulate(self._training(views, y, sample_weight=sample_weight))
+
+    def adopt(self, solution: Solution, views: Any, y: Any = None, **supervision: Any) -> Self:
+        """Become the fitted model of a solution to ``make_problem(views, y, **supervision)``."""
+        if not isinstance(solution, Solution):
+            raise TypeError(f"solution must be a Solution, got {type(solution).__name__}")
+
+        def learn(training: Training) -> None:
+            problem = self.formulate(training)
+            if not _fits(solution, problem):
+                raise ValueError(
+                    "the solution is for other features than these settings make of the views"
+                )
+            self._keep(solution, problem, training)
+
+        return self._fit(self._training(views, y, **supervision), learn)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one ``.npz`` file, which ``load_model`` reads.
+
+        Ready-made terms are saved by name. A function of your own is replaced by a mark with its
+        name, so the loaded model embeds as before, but cannot be fitted until it is given again.
+        """
+        marked = copy(self)
+        vars(marked).update({role: savable(term) for role, term in self._terms().items()})
+        CommonSpaceEstimator.save(marked, path)
+
+    def formulate(self, training: Training) -> Any:
+        """State the problem on the preprocessed features. A new method overrides this alone."""
         raise NotImplementedError
+
+    def _training(self, views: Any, y: Any, **supervision: Any) -> Training:
+        return self._prepare(self._match(views, y, **supervision))
+
+    def _usable(self, study: Study) -> Study:
+        study = study.weighted_by_class(self.class_weight)
+        if study.weights is None:
+            return study
+        if not study.weights.any():
+            raise ValueError("the sample weights are all zero: at least one must be positive")
+        study = study.keep(study.weights > 0)
+        return replace(study, weights=None) if np.all(study.weights == 1) else study
 
     def _terms(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("loss", "regularizer", "constraints")}
 
-    def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
-        problem = self._problem(features, y, **supervision)
-        solution: Solution = solve(
+    def _learn(self, training: Training) -> None:
+        problem = self.formulate(training)
+        solution = solve(
             problem,
             self.solver,
             self.tol,
@@ -97,14 +156,16 @@ class ConvexEstimator(CommonSpaceEstimator):
             callback=self.callback,
             progress=self.progress,
         )
-        self.solution_, self.projections_ = solution, solution.projections
+        self._keep(solution, problem, training)
+
+    def _keep(self, solution: Solution, problem: Any, training: Training) -> None:
+        copies = len(training.features) // len(solution.projections)  # views may share one map
+        self.solution_, self.projections_ = solution, solution.projections * copies
         self.objective_at_zero_ = problem.objective_at_zero
 
     def _start(self, problem: Any) -> Solution | None:
-        if not (self.warm_start and hasattr(self, "solution_")):
-            return None
-        fits = [len(W) for W in self.projections_] == [X.shape[1] for X in problem.views]
-        return self.solution_ if fits else None
+        last = getattr(self, "solution_", None) if self.warm_start else None
+        return last if last and _fits(last, problem) else None
 
     def _collapsed_views(self, spreads: Array) -> IntArray:
         if (
@@ -114,3 +175,7 @@ class ConvexEstimator(CommonSpaceEstimator):
         else:
             no_better_than_zero = self.solution_.primal >= self.objective_at_zero_
         return np.arange(len(spreads)) if no_better_than_zero else super()._collapsed_views(spreads)
+
+
+def _fits(solution: Solution, problem: Any) -> bool:
+    return [len(W) for W in solution.projections] == [X.shape[1] for X in problem.views]

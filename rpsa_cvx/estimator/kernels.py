@@ -1,5 +1,6 @@
 """Kernels as feature maps, which leave the convex problem behind them unchanged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,9 +40,19 @@ class KernelMap:
 
     @classmethod
     def learn(
-        cls, X: Matrix, kernel: Any, width: float, n_landmarks: int, random_state: Any, name: str
+        cls,
+        X: Matrix,
+        kernel: Any,
+        width: float,
+        n_landmarks: int,
+        random_state: Any,
+        name: str,
+        scale: Callable[[Matrix], Matrix] = to_dense,
     ) -> "KernelMap":
-        """Choose the landmarks. ``width`` is in units of the mean distance between them."""
+        """Choose the landmarks. ``width`` is in units of the mean distance between them.
+
+        ``scale`` is applied to the chosen rows alone, so that sparse rows are never all dense.
+        """
         if not callable(kernel):
             check_choice(kernel, f"the kernel of {name}", (None, *KERNELS))
         n, m = X.shape[0], min(n_landmarks, X.shape[0])
@@ -57,7 +68,7 @@ class KernelMap:
                 "in cross-validation, which selects only rows, give the kernel as a function"
             )
         chosen = np.sort(np.random.default_rng(random_state).permutation(n)[:m])
-        rows = to_dense(X[chosen])
+        rows = to_dense(scale(X[chosen]))
         if kernel in ("rbf", "chi2"):
             width *= float(_distances(kernel, rows, rows).mean()) or 1.0
         unscaled = cls(kernel, chosen if kernel == "precomputed" else rows, width, np.empty((m, 0)))

@@ -1,4 +1,4 @@
-"""The features that a problem sees: each view centred, scaled and perhaps mapped by a kernel."""
+"""The map from the rows of one view to the features that a problem sees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,50 +7,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number
-from rpsa_cvx._utils.linalg import EPSILON
-from rpsa_cvx.data.views import Matrix, to_dense
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice
+from rpsa_cvx.data.views import MAX_DENSE_ENTRIES, Matrix, to_dense
 from rpsa_cvx.estimator.kernels import KernelMap, check_kernel_input
+from rpsa_cvx.estimator.scaling import RANGE_TO_SCALE, Scaling
+
+PREPROCESSINGS = ("standardize", "scale", "center", None)
+MAX_CENTRED_ENTRIES = 250_000_000
 
 _BLOCK_ENTRIES = 4_000_000
-_ROUNDING = 100 * EPSILON  # a column whose relative spread is below this is constant
-_RANGE_TO_SCALE = 1e250
 _RANGE_TO_USE = 1e60  # the objectives hold fourth powers of the features
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
-    """``(X - mean) * factor``, column by column. A constant column has the factor zero."""
-
-    mean: Array
-    factor: Array
-
-    @classmethod
-    def learn(cls, X: Array, standardize: bool, *, by_column: bool = True) -> "Scaling":
-        """Centre, and if ``standardize`` make the variances of the columns add up to 1."""
-        size = np.maximum(X.max(axis=0), -X.min(axis=0))
-        size[size == 0] = 1
-        centred = X / size  # so that squares neither overflow nor underflow
-        mean = centred.mean(axis=0)
-        centred -= mean
-        spread = centred.std(axis=0)
-        varies = (spread > _ROUNDING) & (size > _ROUNDING / _RANGE_TO_SCALE)
-        factor = varies.astype(np.float64)
-        if standardize and varies.any():
-            spread = (spread * size)[varies]
-            factor[varies] /= spread * np.sqrt(len(size)) if by_column else np.linalg.norm(spread)
-        return cls(mean * size, factor)
-
-    def apply(self, X: Matrix) -> Array:
-        """Return a new dense array."""
-        scaled = to_dense(X) - self.mean
-        scaled *= self.factor
-        return scaled
-
-
-@dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """What turns the rows of one view into features, in up to three steps.
+    """What turns the rows of one view into features. A step that is ``None`` is left out.
 
     Attributes
     ----------
@@ -59,57 +30,92 @@ class FeatureMap:
     before, after : Scaling or None
         Applied before and after the kernel.
     kernel : KernelMap or None
+    coordinates : array of shape (width so far, k), or None
+        Multiplies the features.
+    constants : array, or None
+        Appended to the features of every row, which gives the view an offset.
+    untouched : float
+        If not zero, ``coordinates`` is orthonormal, and this multiple of what it leaves out of a
+        row follows the learnt part of the row's embedding.
     """
 
     n_columns: int
     before: Scaling | None
     kernel: KernelMap | None
     after: Scaling | None
+    coordinates: Array | None = None
+    constants: Array | None = None
+    untouched: float = 0.0
 
     @classmethod
-    def learn(
+    def start(
         cls,
         X: Matrix,
         name: str,
         preprocessing: str | None,
         kernel: Any,
-        kernel_width: float,
-        n_landmarks: int,
-        random_state: Any,
-    ) -> tuple["FeatureMap", Matrix]:
-        """Learn the map from training rows, and return it with their features."""
-        check_choice(preprocessing, f"the preprocessing of {name}", ("standardize", "center", None))
-        width = check_number(kernel_width, f"the kernel_width of {name}", positive=True)
-        n_landmarks = check_count(n_landmarks, f"the n_landmarks of {name}")
+        keep_constant: bool = False,
+    ) -> "FeatureMap":
+        """Learn the scaling that comes before any kernel."""
+        check_choice(preprocessing, f"the preprocessing of {name}", PREPROCESSINGS)
         check_kernel_input(X, kernel, name)
-        learnt, standardize = cls(X.shape[1], None, None, None), preprocessing == "standardize"
         # Other kernels give a meaning to their input, such as counts, that centring would destroy.
-        if preprocessing and kernel in (None, "linear", "rbf"):
-            X = to_dense(X)
-            _check_range(X, name, _RANGE_TO_SCALE)
-            before = Scaling.learn(X, standardize)
-            learnt, X = replace(learnt, before=before), before.apply(X)
-        _check_range(X, name, _RANGE_TO_USE)
-        if kernel is not None:
-            kernel_map = KernelMap.learn(X, kernel, width, n_landmarks, random_state, name)
-            learnt = replace(learnt, kernel=kernel_map)
-            X = np.vstack([kernel_map.apply(block, name) for block in learnt._blocks(X)])
-        if preprocessing and kernel not in (None, "linear"):
-            # One factor for all columns: scaling each would replace the kernel by another.
-            after = Scaling.learn(X, standardize, by_column=False)
-            learnt, X = replace(learnt, after=after), after.apply(X)
-        return learnt, X
+        if not preprocessing or kernel not in (None, "linear", "rbf"):
+            _check_range(X, name, _RANGE_TO_USE)
+            return cls(X.shape[1], None, None, None)
+        _check_range(X, name, RANGE_TO_SCALE)
+        before = Scaling.learn(
+            X,
+            preprocessing != "center",
+            by_column=preprocessing == "standardize",
+            keep_constant=keep_constant,
+        )
+        return cls(X.shape[1], before, None, None)
 
-    def embed(self, X: Matrix, projection: Array, name: str) -> Array:
-        """``features(X) @ projection``, in blocks, so that sparse rows are never all dense."""
+    def scaled(self, X: Matrix, name: str, keep_sparse: bool = False) -> Matrix:
+        """Training rows after the first scaling. Rows that are kept sparse are not centred."""
+        if self.before is None:
+            return X
+        if keep_sparse and sparse.issparse(X):
+            X = sparse.csr_array(X * self.before.factor)
+        else:
+            X = self.before.apply(X)
+        _check_range(X, name, _RANGE_TO_USE)
+        return X
+
+    def with_kernel(
+        self, kernel: KernelMap, X: Matrix, name: str, preprocessing: str | None
+    ) -> tuple["FeatureMap", Array]:
+        """Add a kernel and the scaling after it, and return them with the features of ``X``."""
+        learnt = replace(self, kernel=kernel)
+        X = learnt.features(X, name)
+        if not preprocessing or kernel.kernel == "linear":
+            return learnt, X
+        # One factor for all columns: scaling each would replace the kernel by another.
+        after = Scaling.learn(X, preprocessing != "center", by_column=False)
+        return replace(learnt, after=after), after.apply(X)
+
+    def features(self, X: Matrix, name: str) -> Array:
+        """Map rows to dense features."""
+        return np.vstack([to_dense(self._features(block, name)) for block in self._blocks(X)])
+
+    def embed(self, X: Matrix, projection: Array | None, name: str) -> Array:
+        """``features(X) @ projection``, in blocks, so that sparse rows are never all dense.
+
+        Without a projection, the features themselves.
+        """
         if X.shape[1] != self.n_columns:
             raise ValueError(f"{name} has {X.shape[1]} columns, but {self.n_columns} were learnt")
         if self.kernel:
             check_kernel_input(X, self.kernel.kernel, name)
-        # The layout of an array decides the order of a product's sums, and so its last bits.
-        projection = np.ascontiguousarray(projection)
         with np.errstate(over="ignore", invalid="ignore"):
-            Z = np.vstack([self._features(block, name) @ projection for block in self._blocks(X)])
+            if projection is None:
+                _check_embedded_size(X.shape[0], self.n_features, name)
+                Z = self.features(X, name)
+            else:
+                # The layout of an array decides the order of a product's sums, so its last bits.
+                projection = np.ascontiguousarray(projection)
+                Z = np.vstack([self._features(B, name) @ projection for B in self._blocks(X)])
         overflowed = np.flatnonzero(~np.isfinite(Z).all(axis=1))
         if len(overflowed):
             raise ValueError(
@@ -118,15 +124,71 @@ class FeatureMap:
             )
         return Z
 
+    def remainder(self, X: Matrix, name: str) -> Array:
+        """``untouched`` times the part of each row that lies outside the coordinates."""
+        assert self.coordinates is not None
+        rows = replace(self, coordinates=None, constants=None).embed(X, None, name)
+        rows -= rows @ self.coordinates @ self.coordinates.T
+        rows *= self.untouched
+        return rows
+
+    @property
+    def n_features(self) -> int:
+        """The number of features that a row is mapped to."""
+        width = self.kernel.basis.shape[1] if self.kernel else self.n_columns
+        width = width if self.coordinates is None else self.coordinates.shape[1]
+        return width + (0 if self.constants is None else len(self.constants))
+
     def _features(self, X: Matrix, name: str) -> Matrix:
-        X = self.before.apply(X) if self.before else X
-        X = self.kernel.apply(X, name) if self.kernel else X
-        return self.after.apply(X) if self.after else X
+        if self._stays_sparse(X):
+            assert self.before is not None and self.coordinates is not None
+            shift = (self.before.mean * self.before.factor) @ self.coordinates
+            X = sparse.csr_array(X * self.before.factor) @ self.coordinates - shift
+        else:
+            X = self.before.apply(X) if self.before else X
+            X = self.kernel.apply(X, name) if self.kernel else X
+            X = self.after.apply(X) if self.after else X
+            X = X if self.coordinates is None else X @ self.coordinates
+        return X if self.constants is None else with_constants(X, self.constants)
+
+    def _stays_sparse(self, X: Matrix) -> bool:
+        linear = self.before is not None and self.kernel is None
+        return sparse.issparse(X) and linear and self.coordinates is not None
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
         width = max(self.n_columns, len(self.kernel.landmarks) if self.kernel else 0)
-        step = max(1, _BLOCK_ENTRIES // width)
+        step = max(1, _BLOCK_ENTRIES // (self.n_features if self._stays_sparse(X) else width))
         return (X[start : start + step] for start in range(0, X.shape[0], step))
+
+
+def with_constants(X: Matrix, constants: Array) -> Matrix:
+    """Append the same values to every row."""
+    columns = np.tile(constants, (X.shape[0], 1))
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(columns)], format="csr")
+    return np.hstack([X, columns])
+
+
+def check_centred_size(views: list[Matrix]) -> None:
+    """Refuse to centre sparse views that are too large to be dense."""
+    shapes = [X.shape for X in views if sparse.issparse(X)]
+    entries = sum(n * d for n, d in shapes)
+    if entries > MAX_CENTRED_ENTRIES:
+        sizes = " and ".join(f"{n:,} x {d:,}" for n, d in shapes)
+        raise TooLargeError(
+            f"sparse rows of {sizes} would take {8 * entries / 1e9:,.0f} GB for each dense copy "
+            f"(the limit is {MAX_CENTRED_ENTRIES:,} entries); coordinates='pca' reduces them "
+            "while they are sparse"
+        )
+
+
+def _check_embedded_size(n: int, width: int, name: str) -> None:
+    if n * width > MAX_DENSE_ENTRIES // 4:
+        raise TooLargeError(
+            f"embedding {n:,} rows of {name} in {width:,} dimensions would take "
+            f"{8 * n * width / 1e9:,.0f} GB (the limit is {MAX_DENSE_ENTRIES // 4:,} entries); "
+            "pass fewer rows at a time, or use coordinates='pca'"
+        )
 
 
 def _check_range(X: Matrix, name: str, limit: float) -> None:
@@ -136,7 +198,7 @@ def _check_range(X: Matrix, name: str, limit: float) -> None:
             f"{name} has values up to {size:.1e}, too far from 1 for float64 (the limits are "
             f"{1 / limit:.0e} and {limit:.0e}); rescale it"
             + ", as preprocessing='standardize' does"
-            * (limit < _RANGE_TO_SCALE)
+            * (limit < RANGE_TO_SCALE)
         )
 
 

@@ -4,11 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from rpsa_cvx._utils.checks import Array
-from rpsa_cvx.data.views import Matrix, view_label, view_position
-from rpsa_cvx.estimator import ConvexEstimator
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_real
+from rpsa_cvx.data.items import labels_of
+from rpsa_cvx.data.labels import Labels, encode_labels, is_per_view
+from rpsa_cvx.data.names import n_rows
+from rpsa_cvx.data.study import Study
+from rpsa_cvx.data.views import Matrix, unpack_views, view_label, view_position
+from rpsa_cvx.estimator import ConvexEstimator, Training
+from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
+from rpsa_cvx.lcfs.formulation import RealTargets, labels_or_values, target_matrix
 from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.solving.solution import Solution, leading_columns
 
@@ -26,6 +33,9 @@ class LCFS(ConvexEstimator):
     ----------
     lambda1, lambda2, coupling
         As for :class:`LCFSProblem`, whose ``Y`` is the ``y`` of ``fit``.
+    targets : {"auto", "classes", "values"}
+        How to read one column of numbers. For ``"auto"``, whole numbers are classes, and a column
+        with any fraction is a value to regress on. Give ``"values"`` for ages in whole years.
 
     Attributes
     ----------
@@ -44,6 +54,7 @@ class LCFS(ConvexEstimator):
     lambda1: float = 0.05
     lambda2: float = 0.001
     coupling: str = "concatenation"
+    targets: str = "auto"
 
     def selected_features(self, view: int | str, threshold: float = 1e-4) -> list[Any]:
         """The columns of a view that the model uses: their names if it had any, else positions.
@@ -53,27 +64,74 @@ class LCFS(ConvexEstimator):
         """
         check_is_fitted(self)
         v = view_position(view, len(self.projections_), self.view_names_)
-        if self.feature_maps_[v].kernel:
-            name = view_label(v, self.view_names_)
-            raise ValueError(f"{name} went through a kernel, which mixes all of its columns")
-        lengths = np.linalg.norm(self.projections_[v], axis=1)
+        own = self.feature_maps_[v]
+        if own.kernel or own.coordinates is not None:
+            name, step = (
+                view_label(v, self.view_names_),
+                "a kernel" if own.kernel else "a change of coordinates",
+            )
+            raise ValueError(f"{name} went through {step}, which mixes all of its columns")
+        lengths = np.linalg.norm(self.projections_[v][: own.n_columns], axis=1)
         selected = np.flatnonzero(lengths > threshold * lengths.max()).tolist()
         names = self.feature_names_[v]
         return [names[column] for column in selected] if names else selected
 
-    def _problem(self, features: list[Matrix], y: Any, **supervision: Any) -> LCFSProblem:
+    def formulate(self, training: Training) -> LCFSProblem:
+        """A row that is missing or unlabelled gets a weight of zero."""
+        study, features = training.study, training.features
+        Y, weights = self._targets(study), study.weights
+        if not (study.labeled.all() and study.present.all()):
+            Y = self._all_targets(study).view(RealTargets)
+            features = [
+                _spread(X, own, len(Y)) for X, own in zip(features, study.items, strict=True)
+            ]
+            counted = study.present & study.labeled[:, None]
+            weights = counted * (1.0 if weights is None else weights[:, None])
+        penalties = self.lambda1, self.lambda2, self.coupling
+        return LCFSProblem(features, Y, *penalties, weights=weights, **self._terms())
+
+    def _targets(self, study: Study) -> Any:
+        check_choice(self.targets, "targets", ("auto", "classes", "values"))
+        if self.targets == "classes":
+            return encode_labels([study.targets()], ["y"])[0]
+        y = study.targets()
+        y = np.asanyarray(y) if hasattr(y, "__array__") else y  # all that scikit-learn promises
+        return (
+            check_real(y, "y").reshape(len(y), -1).view(RealTargets)
+            if self.targets == "values"
+            else y
+        )
+
+    def _all_targets(self, study: Study) -> Array:
+        labeled = np.flatnonzero(study.labeled)
+        return _spread(target_matrix(self._targets(study)), labeled, len(study.labeled))
+
+    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
+        y = labels_of(views, y)
         if y is None:
             raise ValueError("y is required: one label, or one row of targets, per item")
-        y = np.asanyarray(y) if hasattr(y, "__array__") else y  # all that scikit-learn promises
-        return LCFSProblem(features, y, self.lambda1, self.lambda2, self.coupling, **self._terms())
+        if is_per_view(y, unpack_views(views)[0]):
+            if np.ndim(y[0]) != 1 or len(y) != n_rows(unpack_views(views)[0][0]):
+                raise ValueError("LCFS needs paired views, with one y for all of them")
+            y = np.asarray(y)  # as many rows of targets as there are views
+        return super()._match(views, y, sample_weight)
+
+    def _has_classes(self, study: Study) -> bool:
+        return isinstance(labels_or_values(self._targets(study)), Labels)
+
+    def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:
+        if self._has_classes(study):
+            return super()._relevance(study, supervision)
+        Y = self._all_targets(study)
+        return SharedLabels([Y[items] for items in study.items])
 
     def _start(self, problem: LCFSProblem) -> Solution | None:
         start = super()._start(problem)
         return start if start and start.U[0].shape[1] == problem.Y.shape[1] else None
 
-    def _learn(self, features: list[Matrix], y: Any, **supervision: Any) -> None:
-        super()._learn(features, y)
-        embedded = np.vstack([X @ U for X, U in zip(features, self.projections_, strict=True)])
+    def _keep(self, solution: Solution, problem: Any, training: Training) -> None:
+        super()._keep(solution, problem, training)
+        embedded = np.vstack([X @ U for X, U in zip(training.features, solution.U, strict=True)])
         self.axes_ = np.linalg.eigh(embedded.T @ embedded)[1][:, ::-1].copy()
 
     def _embed(self, X: Matrix, v: int, n_components: int | None, name: str) -> Array:
@@ -81,3 +139,8 @@ class LCFS(ConvexEstimator):
         if n_components is None:
             return scores
         return scores @ leading_columns(self.axes_, n_components)
+
+
+def _spread(rows: Matrix, places: IntArray, length: int) -> Matrix:
+    """Put rows at their places among rows of zeros."""
+    return sparse.eye_array(length, format="csc")[:, places].tocsr() @ rows

@@ -11,7 +11,7 @@ from scipy import sparse
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number, check_real
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx._utils.linalg import weakest_direction
-from rpsa_cvx.data.labels import Labels, encode_labels
+from rpsa_cvx.data.labels import Labels, encode_labels, has_fractions
 from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense
 from rpsa_cvx.terms.base import Sum, check_penalties, with_parameters
 from rpsa_cvx.terms.model import Model
@@ -23,6 +23,10 @@ _BYTES_PER_ENTRY = 32  # a dense copy, its factors and LAPACK's workspace
 _SMALLEST_VALUE, _LARGEST_VALUE = 1e-60, 1e60
 _EXACT_FIT = 1e-20  # of the objective at zero: targets that are met to ten digits
 _EXACT_MATCH = 1e-12  # the trace norm of a difference grows with its rounding, not with the square
+
+
+class RealTargets(np.ndarray):
+    """Marks a matrix as values to regress on, even if it is one column of whole numbers."""
 
 
 class Multipliers(NamedTuple):
@@ -156,6 +160,7 @@ class LCFSFormulation:
         """A copy with some arguments or :attr:`parameters` changed."""
         names = "views Y lambda1 lambda2 coupling weights loss regularizer constraints"
         arguments = {name: getattr(self, name) for name in names.split()}
+        arguments["Y"] = self.Y.view(RealTargets)
         return type(self)(**with_parameters(arguments, changes, self.penalty, self.limits))
 
     def __repr__(self) -> str:
@@ -172,7 +177,7 @@ def _targets(Y: Any, views: Sequence[Matrix]) -> Array:
     """Return the read-only n x c matrix of targets, once the problem is known to fit."""
     if Y is None:
         raise ValueError("Y is required: a label or a row of targets per item")
-    given = Y if isinstance(Y, Labels) else _labels_or_values(Y)
+    given = labels_or_values(Y)
     n = views[0].shape[0]
     if len(given) != n:
         raise ValueError(f"the views have {n} rows, but Y has {len(given)}")
@@ -180,12 +185,21 @@ def _targets(Y: Any, views: Sequence[Matrix]) -> Array:
     if c == 0:
         raise ValueError("Y is empty: it has no class and no column")
     _check_size(views, c)
-    targets = np.array(given.indicator() if isinstance(given, Labels) else given, dtype=np.float64)
+    targets = target_matrix(given if isinstance(given, Labels) else given.view(RealTargets))
     targets.flags.writeable = False
     return targets
 
 
-def _labels_or_values(Y: Any) -> Labels | Array:
+def target_matrix(Y: Any) -> Array:
+    """Labels as a 0/1 matrix, and values as they are."""
+    given = labels_or_values(Y)
+    return np.array(given.indicator() if isinstance(given, Labels) else given, dtype=np.float64)
+
+
+def labels_or_values(Y: Any) -> Labels | Array:
+    """Tell classes from values to regress on."""
+    if isinstance(Y, Labels | RealTargets):
+        return Y
     Y = to_dense(Y) if sparse.issparse(Y) else Y
     try:
         shape = np.shape(Y)
@@ -194,7 +208,7 @@ def _labels_or_values(Y: Any) -> Labels | Array:
     if len(shape) == 2 and shape[1] != 1:
         return check_real(Y, "Y")
     labels = encode_labels([Y], ["Y"])[0]
-    if labels.classes.dtype.kind == "f" and not labels.multiple and (labels.classes % 1).any():
+    if has_fractions(labels):
         return check_real(Y, "Y").reshape(-1, 1)
     return labels
 

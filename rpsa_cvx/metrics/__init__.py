@@ -6,6 +6,7 @@ from rpsa_cvx.metrics.cutoffs import (
     mean_average_precision_at_k,
     precision_recall_curve,
     precision_scope_curve,
+    rank_measures,
     recall_at_k,
     recognition_rate,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "mean_average_precision_per_class",
     "precision_recall_curve",
     "precision_scope_curve",
+    "rank_measures",
     "recall_at_k",
     "recognition_rate",
     "top_k",

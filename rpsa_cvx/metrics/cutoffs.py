@@ -3,11 +3,14 @@
 The arguments that these share are described in :func:`mean_average_precision`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count
+from rpsa_cvx.data.names import Roster
+from rpsa_cvx.metrics.ranks import Ranks
 from rpsa_cvx.metrics.retrieval import NORMALIZATIONS, Rankings
 
 _DEFAULT_SCOPES = 50
@@ -79,6 +82,48 @@ def recognition_rate(
 ) -> float:
     """Return the share of queries whose nearest gallery item is relevant: the hit rate at 1."""
     return hit_rate_at_k(queries, gallery, query_labels, gallery_labels, 1, metric, **options)
+
+
+def rank_measures(
+    queries: Any,
+    gallery: Any,
+    query_labels: Any = None,
+    gallery_labels: Any = None,
+    ks: Sequence[int] = (1, 5, 10),
+    metric: str = "cosine",
+    **options: Any,
+) -> dict[str, float]:
+    """Return the measures that papers on captions and translations report, from one ranking.
+
+    All are of each query's first relevant item. ``"recall@k"`` is the share of queries that have it
+    among their first k, as in :func:`hit_rate_at_k`. ``"median_rank"`` is its median rank, and
+    ``"mrr"`` the mean of one over its rank. Without labels, query i matches gallery item i.
+
+    Examples
+    --------
+    >>> rank_measures([[0.0], [5.0]], [[1.0], [9.5]], ks=[1], metric="euclidean")
+    {'recall@1': 0.5, 'median_rank': 1.5, 'mrr': 0.75}
+    """
+    if query_labels is None and gallery_labels is None:
+        query_labels, gallery_labels = pair_labels(queries, gallery)
+    rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
+    ks = [check_count(k, "each k") for k in ks]
+
+    def measure(ranks: Ranks) -> Array:
+        return np.column_stack(
+            [*map(ranks.any_hit_at, ks), ranks.first_rank(), ranks.reciprocal_rank()]
+        )
+
+    *recalls, ranks, reciprocals = rankings.scores(measure)[rankings.counted()].T
+    measures = {f"recall@{k}": float(hits.mean()) for k, hits in zip(ks, recalls, strict=True)}
+    median = float(np.median(np.where(ranks == 0, np.inf, ranks)))  # 0 marks nothing to find
+    return measures | {"median_rank": median, "mrr": float(reciprocals.mean())}
+
+
+def pair_labels(queries: Any, gallery: Any) -> tuple[IntArray, IntArray]:
+    """A label for each item, in each input's own order of rows."""
+    rows = Roster.of([queries, gallery], ["view 0 (the queries)", "view 1 (the gallery)"])[1]
+    return np.argsort(rows[:, 0]), np.argsort(rows[:, 1])
 
 
 def precision_scope_curve(

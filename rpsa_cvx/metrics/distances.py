@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray, TooLargeError, check_choice, check_count
-from rpsa_cvx.data.triplets import Triplets
+from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.comparisons import Comparisons, DistanceBounds, as_parts
 from rpsa_cvx.data.views import check_view, check_views, to_dense
 
 METRICS = ("cosine", "euclidean")
@@ -124,7 +125,9 @@ def top_k(
     return indices, distances * search.unit
 
 
-def triplet_accuracy(embeddings: Any, triplets: Any, metric: str = "euclidean") -> float:
+def triplet_accuracy(
+    embeddings: Any, triplets: Any, metric: str = "euclidean", *, weighted: bool = False
+) -> float:
     """Return the share of triplets (i, j, k) with i nearer to j than to k. A tie counts half.
 
     Parameters
@@ -132,11 +135,14 @@ def triplet_accuracy(embeddings: Any, triplets: Any, metric: str = "euclidean") 
     embeddings : list of arrays of shape (n_v, d)
         One per view, as ``transform`` returns them.
     triplets : Triplets, or an integer array of shape (K, 3)
-        A bare array numbers the items through the views. Weights are ignored.
+        A bare array numbers the items through the views. Quadruplets count in the same way.
     metric : "euclidean" or "cosine"
+    weighted : bool
+        Count each triplet by its weight, such as the number of people who voted for it.
 
     Examples
     --------
+    >>> from rpsa_cvx import Triplets
     >>> triplet_accuracy([[[0.0]], [[1.0], [-1.0], [3.0]]], Triplets([[0, 0, 2], [0, 0, 1]]))
     0.75
     """
@@ -147,16 +153,21 @@ def triplet_accuracy(embeddings: Any, triplets: Any, metric: str = "euclidean") 
         raise ValueError(
             f"embeddings have {widths} columns; transform the views into the common space first"
         )
-    indices = Triplets.coerce(triplets, lengths).indices(lengths)
-    if not len(indices):
+    if any(isinstance(part, AllTriplets | DistanceBounds) for part in as_parts(triplets, lengths)):
+        raise TypeError("triplets must be listed triplets or quadruplets")
+    rows = Comparisons.of(triplets, lengths)
+    indices, weights = rows.items, rows.weights if weighted else np.ones(len(rows.items))
+    if not weights.any():
         raise ValueError("triplets is empty, so it has no accuracy")
     items = np.vstack(_rescale(views, metric)[0])
     balance, step = 0.0, max(1, BLOCK_ENTRIES // widths[0])
     for start in range(0, len(indices), step):
-        anchors, nearer, farther = items[indices[start : start + step].T]
-        near, far = (_paired_distances(anchors, other, metric) for other in (nearer, farther))
-        balance += np.sign(far - near).sum()
-    return float(1 + balance / len(indices)) / 2
+        block = slice(start, start + step)
+        near, far = (
+            _paired_distances(*items[two[block].T], metric) for two in (rows.near, rows.far)
+        )
+        balance += np.sign(far - near) @ weights[block]
+    return float(1 + balance / weights.sum()) / 2
 
 
 def _rescale(arrays: list[Array], metric: str) -> tuple[list[Array], float]:

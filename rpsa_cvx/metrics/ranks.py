@@ -90,6 +90,20 @@ class Ranks:
         n, r, m = self.size[self.first], self.hits[self.first], self._seen(k)[self.first]
         return np.where(m > 0, 1 - _hypergeometric(0, n, r, m), 0.0)
 
+    def first_rank(self) -> Array:
+        """The rank of each query's first relevant item, counted from 1."""
+        return (self.before + (self.size + 1) / (self.hits + 1))[self.first]
+
+    def reciprocal_rank(self) -> Array:
+        """One over that rank."""
+        before, n, r = (column[self.first] for column in (self.before, self.size, self.hits))
+        scores = 1 / (before + 1.0)
+        for q in np.flatnonzero(n > r):
+            misses = np.arange(n[q] - r[q] + 1)
+            chances = _hypergeometric(0, n[q], r[q], misses) * r[q] / (n[q] - misses)
+            scores[q] = chances @ (1 / (before[q] + misses + 1))
+        return scores
+
     def precision(self, n_levels: int) -> Array:
         """Shape (n_queries, n_levels): precision where recall first reaches each level."""
         return self._reach_levels(n_levels)[1]

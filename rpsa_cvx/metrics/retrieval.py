@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_choice
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, warn
 from rpsa_cvx.data.labels import encode_labels
+from rpsa_cvx.data.names import labels_for
 from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Search
 from rpsa_cvx.metrics.ranks import Ranks, count_nearer
 
@@ -79,6 +80,8 @@ class Rankings:
         self.search = Search(queries, gallery, metric, exclude_self)
         self.no_relevant = no_relevant
         names = ["query_labels", "gallery_labels"]
+        query_labels = labels_for(queries, query_labels, "queries", names[0])
+        gallery_labels = labels_for(gallery, gallery_labels, "gallery", names[1])
         self.query_labels, labels = encode_labels([query_labels, gallery_labels], names)
         items = (self.search.queries, self.search.gallery)
         for name, given, rows in zip(names, (self.query_labels, labels), items, strict=True):
@@ -95,6 +98,13 @@ class Rankings:
                 "no query has a relevant item in the gallery; check that query_labels and "
                 "gallery_labels name the classes in the same way"
             )
+        if (self.n_relevant[self.n_relevant > 0] == self.search.n_ranked).all():
+            warn(
+                f"all {self.search.n_ranked} gallery item(s) are relevant to the queries, so any "
+                "ranking is perfect and the score is NaN. Hold out more rows, or search the training "
+                "rows with score(..., gallery=...) or model_selection.held_out_scorer"
+            )
+            parts = [np.full_like(part, np.nan, dtype=np.float64) for part in parts]
         scores = np.zeros((len(self.n_relevant), *parts[0].shape[1:]))
         scores[self.n_relevant > 0] = np.concatenate(parts)
         return scores

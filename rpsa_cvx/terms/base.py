@@ -202,7 +202,7 @@ def check_penalties(regularizer: Any, constraints: Any) -> tuple[Sum, Sum]:
         if term.is_constraint:
             raise TypeError(f"{term!r} is a constraint: give it as constraints=, not regularizer=")
     for term in limits.terms:
-        if not (term.is_constraint or isinstance(term, Function)):
+        if not (term.is_constraint or isinstance(term, Function | Unsaved)):
             raise TypeError(
                 f"constraints must return a list of cvxpy constraints, but {term!r} is a penalty"
             )
@@ -222,3 +222,22 @@ def with_parameters(
         else:
             changed[name] = value
     return changed
+
+
+@dataclass(frozen=True, repr=False)
+class Unsaved(Term):
+    """In a loaded model, the place of a user's function, which a saved file does not hold."""
+
+    name: str
+
+    def check(self, model: Model, shape: tuple[int, ...], as_variable: Callable[..., Any]) -> None:
+        self()
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise ValueError(
+            f"the function {self.name!r} was not saved with this model, which can embed but not "
+            "state its problem; give the function again with set_params"
+        )
+
+    def __repr__(self) -> str:
+        return f"unsaved({self.name})"

@@ -162,3 +162,31 @@ def test_what_is_particular_to_pubfig_and_the_faces(real_data):
     assert faces.extras["images"].shape == (624, 60, 64)
     first_up = faces.extras["images"][faces.extras["image_pose"] == "up"][0]
     assert_array_equal(faces.views["up"][0], first_up.ravel())
+
+
+def test_cufs_pairs_photographs_with_their_sketches(real_data):
+    cufs = datasets.load_cufs()
+    assert (len(cufs.train), len(cufs.test), cufs.extras["shape"]) == (88, 100, (50, 40))
+    photos, sketches = (X - X.mean(axis=0) for X in cufs.views.values())
+    assert metrics.recognition_rate(sketches, photos, cufs.y, cufs.y) > 0.5
+
+
+def test_zappos_features_agree_with_the_judgements(real_data):
+    zappos = datasets.load_zappos()
+    shoes, triplets = zappos.views["shoe"], zappos.extras["triplets"]
+    assert (shoes.shape, len(triplets)) == ((85, 4096), 283_770)
+    assert shoes[:, [0, -1]].max() < shoes.max() < 100  # no two numbers stayed joined
+    assert metrics.triplet_accuracy([shoes], triplets[::50], "cosine") > 0.65
+
+
+@pytest.mark.parametrize(("captions", "each"), [(False, 1), (True, 5)])
+def test_multi30k(real_data, captions, each):
+    data = datasets.load_multi30k(captions)
+    assert (len(data.train), len(data.test)) == (29_000 * each, 1_000 * each)
+    assert set(np.bincount(data.y)) == {each}
+    assert not np.intersect1d(data.y[data.train], data.y[data.test]).size
+    assert all(sparse.issparse(X) and X.shape[0] == len(data) for X in data.views.values())
+    english, german = data.extras["sentences"].values()
+    dogs = {data.y[row] for row in data.test if "Hund" in german[row]}
+    rows = data.test[np.isin(data.y[data.test], list(dogs))]
+    assert np.mean(["dog" in english[row].lower() for row in rows]) > 0.8

@@ -9,7 +9,8 @@ X = np.random.default_rng(0).normal(5, [1, 10, 1000, 2], size=(30, 4))
 
 
 def learn(X, how):
-    return FeatureMap.learn(X, "view 0", how, None, 1.0, 10, 0)
+    learnt = FeatureMap.start(X, "view 0", how, None)
+    return learnt, learnt.scaled(X, "view 0")
 
 
 @pytest.mark.parametrize("unit", [1, 1e-200, 1e200])

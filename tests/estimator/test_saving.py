@@ -126,7 +126,7 @@ def test_a_flipped_bit_is_noticed(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda header, _: header.update(version=2), "version 2.*upgrade"),
+        (lambda header, _: header.update(version=3), "version 3.*upgrade"),
         (lambda header, _: header["model"].update({"class": "Other"}), "unknown class 'Other'"),
         (lambda header, _: header["fitted"].update(transform=1), "not a fitted attribute"),
         (lambda header, _: header["fitted"].clear(), "no fitted estimator"),
@@ -138,6 +138,42 @@ def test_newer_and_altered_files(path, edit, message):
     rewrite(path, edit)
     with pytest.raises(ValueError, match=message):
         load_model(path)
+
+
+@pytest.mark.parametrize(
+    "model", [LCFS(2, kernel=["chi2", "rbf"]), baselines.GMLDA(2)], ids=["LCFS", "GMLDA"]
+)
+@pytest.mark.parametrize(
+    "edit", [lambda a: a[:1], lambda a: a[..., :1], lambda a: a[None], lambda a: a * np.nan]
+)
+def test_any_array_that_was_cut_or_spoilt_is_refused(model, edit, path):
+    model.fit(VIEWS, Y).save(path)
+    whole = path.read_bytes()
+    with np.load(path) as saved:
+        names = [name for name in saved if name != "header"]
+    assert len(names) >= 8
+    for name in names:
+        path.write_bytes(whole)
+        rewrite(path, lambda _, arrays, name=name: arrays.update({name: edit(arrays[name])}))
+        with pytest.raises(ValueError, match="damaged"):
+            load_model(path)
+
+
+def test_a_missing_attribute_is_refused(path):
+    rewrite(path, lambda header, _: header["fitted"]["view_names_"]["tuple"].pop())
+    with pytest.raises(ValueError, match="view_names_ has 1 entries for 2 views"):
+        load_model(path)
+    baselines.GMLDA().fit(VIEWS, Y).save(path)
+    rewrite(path, lambda header, _: header["fitted"].pop("intercepts_"))
+    with pytest.raises(ValueError, match=r"damaged.*intercepts_"):
+        load_model(path)
+
+
+def test_tuples_and_dicts_of_savable_classes(path):
+    model = load_model(path)
+    model.notes_ = {"solvers": (ADMM(), IRLS()), 3: [{"array": 1.5}]}
+    model.save(path)
+    assert load_model(path).notes_ == model.notes_
 
 
 def test_the_size_limit(path, monkeypatch):

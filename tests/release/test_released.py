@@ -36,7 +36,9 @@ def test_a_released_call_still_binds_with_the_same_defaults(name):
     for argument, kind, default in then:
         assert argument in current
         assert current[argument][0] in (kind, "POSITIONAL_OR_KEYWORD")
-        assert default in (None, current.pop(argument)[1])
+        now_default = current.pop(argument)[1]
+        # None stands for the estimator's own metric, which is the cosine by default.
+        assert default in (None, now_default) or (argument, now_default) == ("metric", "None")
     assert [a for a, (kind, default) in current.items() if not default and "VAR" not in kind] == []
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from rpsa_cvx.lcfs.solvers.admm import ADMM
 from rpsa_cvx.lcfs.solvers.irls import IRLS
-from rpsa_cvx.lcfs.solvers.splitting import Splitting
+from rpsa_cvx.lcfs.solvers.splitting import TermSplitting
 from rpsa_cvx.solving.contracts import Oracle
 
 if TYPE_CHECKING:
@@ -39,6 +39,6 @@ SOLVERS: list[Any] = [
     Oracle("cvxpy", _posters_objective, "cvxpy", lambda problem: 0.0),
     IRLS(),
     ADMM(),
-    Splitting(),
+    TermSplitting(),
     Auto(),
 ]

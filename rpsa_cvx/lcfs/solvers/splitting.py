@@ -33,7 +33,7 @@ _PATIENCE, _PROGRESS = 200, 0.9
 
 
 @dataclass(frozen=True)
-class Splitting:
+class TermSplitting:
     """``solver="splitting"`` for LCFS."""
 
     name: ClassVar[str] = "splitting"

@@ -15,7 +15,7 @@ from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import EPSILON, inner
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.comparisons import Comparisons
-from rpsa_cvx.data.supervision import random_triplets
+from rpsa_cvx.data.supervision import draw_triplets
 from rpsa_cvx.data.triplets import Triplets
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
@@ -200,7 +200,7 @@ class SweptTerm:
         """``size`` of the triplets, weighted to stand for them all, if that would be quicker."""
         if self.triplets.labels is None or self.triplets.n_distances < size:
             return None
-        return self._listing(random_triplets(self.triplets.labels, size))
+        return self._listing(draw_triplets(self.triplets.labels, size))
 
     def _listing(self, triplets: Triplets) -> ListedTerm:
         items = triplets.indices([len(X) for X in self.span.features])

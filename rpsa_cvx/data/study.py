@@ -1,0 +1,319 @@
+"""Views, labels and weights, matched item by item: what estimators and scorers work from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_per_item, warn
+from rpsa_cvx.data.labels import (
+    Labels,
+    class_weights,
+    encode_labels,
+    find_unlabeled,
+    is_per_view,
+)
+from rpsa_cvx.data.named_array import as_pandas
+from rpsa_cvx.data.names import ABSENT, UNMATCHED, Roster, item_names, n_rows, take_rows
+from rpsa_cvx.data.views import Views, blank_rows, unpack_views, view_label
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Which rows of the views are used, which of them are one item, and that item's label.
+
+    Items are numbered in the order of the first view. In unpaired views each row is an item.
+
+    Attributes
+    ----------
+    views
+        The views, in the container that they came in.
+    rows, items : list of arrays
+        For each view, the rows that are used and their items, by increasing item.
+    y
+        The labels as given: for unpaired views a list with those of each view.
+    label_rows : array of shape (n_items,)
+        Each item's row in its labels, or -1 if it is unlabelled.
+    weights : array of shape (n_items,), or None
+    """
+
+    views: Any
+    rows: list[IntArray]
+    items: list[IntArray]
+    paired: bool
+    y: Any
+    label_rows: IntArray
+    weights: Array | None = None
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """Shape (n_items, n_views): true where an item has a row that is used."""
+        present = np.zeros((len(self.label_rows), len(self.rows)), dtype=bool)
+        for v, items in enumerate(self.items):
+            present[items, v] = True
+        return present
+
+    @property
+    def labeled(self) -> NDArray[np.bool_]:
+        """Shape (n_items,): true where an item has a label."""
+        return self.label_rows >= 0
+
+    def take(self, arrays: Sequence[Any]) -> list[Any]:
+        """The rows that are used, in item order, of the views or of their embeddings."""
+        return [take_rows(X, rows) for X, rows in zip(arrays, self.rows, strict=True)]
+
+    def keep(self, kept: NDArray[np.bool_]) -> Self:
+        """Leave out the items that are not marked, and number the others anew."""
+        numbers = np.cumsum(kept) - 1
+        return replace(
+            self,
+            rows=[rows[kept[items]] for rows, items in zip(self.rows, self.items, strict=True)],
+            items=[numbers[items[kept[items]]] for items in self.items],
+            label_rows=self.label_rows[kept],
+            weights=None if self.weights is None else self.weights[kept],
+        )
+
+    def only_labeled(self) -> Self:
+        """Leave out the unlabelled items. With no labels at all, the pairing is the label."""
+        return self if self.y is None else self.keep(self.labeled)
+
+    def only_complete(self) -> Self:
+        """Leave out the items of paired views that lack one."""
+        return self.keep(self.present.all(axis=1)) if self.paired else self
+
+    def targets(self) -> Any:
+        """The labels of the labelled items, in item order and in the form that they came in."""
+        if self.y is None or self.paired:
+            return None if self.y is None else self._labels_of(self.y, self.label_rows)
+        parts = zip(self.y, self.items, strict=True)
+        return [self._labels_of(y, self.label_rows[items]) for y, items in parts]
+
+    @staticmethod
+    def _labels_of(y: Any, rows: IntArray) -> Any:
+        return take_rows(y, rows[rows >= 0])
+
+    def labels(self) -> list[Labels]:
+        """The encoded labels of each view's rows. An unlabelled item is a class of its own."""
+        labels = self._item_labels().with_own_classes(self.labeled)
+        return [labels[items] for items in self.items]
+
+    def _item_labels(self) -> Labels:
+        """The labels of the labelled items."""
+        if not self.labeled.any():
+            return Labels(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp))
+        if self.paired:
+            return encode_labels([self.targets()], ["y"])[0]
+        given = {f"the labels of view {v}": y for v, y in enumerate(self.targets()) if n_rows(y)}
+        parts = encode_labels(list(given.values()), list(given))
+        return Labels(np.concatenate([part.codes for part in parts]), parts[0].classes)
+
+    def weighted_by_class(self, class_weight: Any) -> Self:
+        """Multiply each labelled item's weight by that of its class."""
+        if class_weight is None:
+            return self
+        if not self.labeled.any():
+            raise ValueError("class_weight needs labels, but y has none")
+        weights = np.ones(len(self.labeled)) if self.weights is None else self.weights.copy()
+        headings = getattr(self.y if self.paired else self.y[0], "columns", None)
+        weights[self.labeled] *= class_weights(
+            self._item_labels(), class_weight, weights[self.labeled], headings
+        )
+        return replace(self, weights=weights)
+
+    def shared_rows(self, v: int, w: int) -> IntArray:
+        """Shape (m, 2): the positions, among the rows used, of the items in both of two views."""
+        _, left, right = np.intersect1d(self.items[v], self.items[w], return_indices=True)
+        return np.column_stack([left, right])
+
+
+def match(
+    views: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    unmatched: str = "error",
+    unlabeled: Any = None,
+    paired: bool = True,
+) -> Study:
+    """Match views, labels and weights by name where they have names, and otherwise by position.
+
+    The views count as unpaired if ``paired`` is false or ``y`` is a list of labels per view.
+    """
+    check_choice(unmatched, "unmatched", UNMATCHED)
+    if isinstance(views, Views):
+        y = views.y if y is None else y
+        unmatched = unmatched if views.unmatched == "error" else views.unmatched
+        paired = paired and (y is not None or views.paired)
+    if unlabeled is None and unmatched != "error":
+        unlabeled = np.nan
+    lengths = [n_rows(X) for X in unpack_views(views)[0]]
+    if paired and not is_per_view(y, lengths):
+        study = _match_paired(views, y, sample_weight, unmatched, unlabeled)
+    else:
+        study = _match_unpaired(views, y, sample_weight, unmatched, unlabeled)
+    used = study.present.any(axis=1)
+    if y is not None and not (used & study.labeled).any() and unlabeled is not None:
+        raise ValueError("no item has both a view and a label")
+    return study.keep(used)
+
+
+def _match_paired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: Any) -> Study:
+    views = _rows_of_labels(views, y)
+    table = Views.pairing(views, unmatched)
+    label_rows = np.full(len(table), ABSENT)
+    kept = np.ones(len(table), dtype=bool)
+    if y is not None:
+        label_rows = table.roster.rows_in(y, "y", unmatched)
+        kept = (label_rows >= 0) | (unmatched == "keep")
+        label_rows = _without_unlabeled(label_rows, y, unlabeled)
+    items = [np.flatnonzero(kept & present) for present in table.present.T]
+    rows = [table.rows[own, v] for v, own in enumerate(items)]
+    if weights is not None:
+        weights = _weights(table.roster, weights, kept & table.present.any(axis=1))
+    return Study(views, rows, items, True, y, label_rows, weights)
+
+
+def _match_unpaired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: Any) -> Study:
+    arrays, names = unpack_views(views)
+    lengths = [n_rows(X) for X in arrays]
+    rows, label_rows, row_weights = [], [], []
+    for v, (X, order) in enumerate(zip(arrays, common_order(arrays), strict=True)):
+        roster = Roster.of([X], [view_label(v, names)])[0]
+        # What is given once for all views follows the first view, not this one.
+        shared = replace(roster.select(order), numbers=np.arange(len(order)))
+        used = ~blank_rows(X)[order] if unmatched != "error" else np.ones(len(order), dtype=bool)
+        found = np.full(len(order), ABSENT)
+        if is_per_view(y, lengths):
+            found = roster.rows_in(y[v], "y", unmatched)[order]
+            found = _without_unlabeled(found, y[v], unlabeled)
+        elif y is not None:
+            found = _without_unlabeled(shared.rows_in(y, "y", unmatched), y, unlabeled)
+        if is_per_view(weights, lengths):
+            row_weights.append(_weights(roster, weights[v], used[np.argsort(order)])[order][used])
+        elif weights is not None:
+            row_weights.append(_weights(shared, weights, used)[used])
+        rows.append(order[used])
+        label_rows.append(found[used])
+    starts = np.cumsum([0, *map(len, rows)])
+    items = [start + np.arange(len(own)) for start, own in zip(starts, rows, strict=False)]
+    y = y if y is None or is_per_view(y, lengths) else [y] * len(arrays)
+    weights = None if weights is None else np.concatenate(row_weights)
+    return Study(views, rows, items, False, y, np.concatenate(label_rows), weights)
+
+
+def common_order(arrays: Sequence[Any]) -> list[IntArray]:
+    """An order of each view's rows: the first view's, if it has the same identifiers.
+
+    Unpaired views need none, but with it seeded samples do not depend on how they were sorted.
+    """
+    first = Roster.of(arrays[:1], ["view 0"])[0]
+    orders = []
+    for X in arrays:
+        names = item_names(X)
+        items = None if names is None or len(names) != len(first) else first.items_called(names)
+        orders.append(np.arange(n_rows(X)) if items is None else np.argsort(items))
+    return orders
+
+
+def _rows_of_labels(views: Any, y: Any) -> Any:
+    """Mend a fold whose labels, split by position in another order, belong to other items."""
+    whole, names = getattr(views, "whole", None), item_names(y)
+    if not isinstance(whole, Views) or names is None or len(names) != len(views):
+        return views
+    if views.roster.items_called(names) is not None or views.roster.is_numbered_as(names):
+        return views
+    items = whole.roster.items_called(names)
+    if items is None:
+        return views
+    warn(
+        "y is in another order than the views, and scikit-learn splits both by position, so each "
+        "fold takes the items of its labels, and any groups must follow y. To split in the order "
+        "of the views, first call views, y = align(views, y)"
+    )
+    return whole[items, ...]
+
+
+def _without_unlabeled(rows: IntArray, y: Any, unlabeled: Any) -> IntArray:
+    if unlabeled is None:
+        return rows
+    return np.where(np.append(find_unlabeled(y, unlabeled), True)[rows], ABSENT, rows)
+
+
+def _weights(roster: Roster, given: Any, used: NDArray[np.bool_]) -> Array:
+    if np.isscalar(given):
+        return check_per_item(given, "sample_weight", len(roster), "item")
+    values = check_per_item(given, "sample_weight", n_rows(given), "item")
+    # Weights may cover more items than these views have, if they say which are which.
+    rows = roster.rows_in(given, "sample_weight", "error" if len(values) == len(roster) else "drop")
+    if (lacking := np.flatnonzero(used & (rows < 0))).size:
+        item = lacking[0] if roster.index is None else roster.index[lacking].tolist()[0]
+        raise ValueError(f"sample_weight has no weight for the item {item!r}")
+    return values[rows]
+
+
+def align(
+    views: Mapping[Any, Any] | Sequence[Any] | Views,
+    y: Any = None,
+    unmatched: str = "error",
+    unlabeled: Any = None,
+) -> tuple[Views, Any]:
+    """Put paired views and their labels in one order, ready to be split by position.
+
+    Parameters
+    ----------
+    views : list or dict of arrays of shape (n_v, d_v), or Views
+    y : labels, optional
+    unmatched : {"error", "drop", "keep"}
+        What to do with an item that some input lacks: refuse it, leave it out, or keep it with the
+        views that it has.
+    unlabeled : number or str, optional
+        The label to give an item that has none, by default NaN.
+
+    Returns
+    -------
+    views : Views
+        The items of the first view in its order, and then any others, sorted by name.
+    y : labels with one row per item, or None
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sizes = pd.DataFrame({"size": [3.0, 9.0]}, index=["hen", "cat"])
+    >>> legs = pd.DataFrame({"legs": [4, 4, 2]}, index=["dog", "cat", "hen"])
+    >>> y = pd.Series({"cat": "mammal", "hen": "bird"})
+    >>> views, y = align([sizes, legs], y, unmatched="keep", unlabeled="?")
+    >>> y.to_dict()
+    {'hen': 'bird', 'cat': 'mammal', 'dog': '?'}
+    >>> views.present.tolist()
+    [[True, True], [True, True], [False, True]]
+    """
+    views = Views.pairing(_rows_of_labels(views, y), unmatched)
+    if y is None:
+        return views[:], None
+    if is_per_view(y, views.arrays):
+        raise ValueError("align is for paired views with one y; Items holds labels per view")
+    rows = views.roster.rows_in(y, "y", views.unmatched)
+    kept = np.flatnonzero((rows >= 0) | (views.unmatched == "keep"))
+    views, rows = views[kept].renumbered(), rows[kept]
+    y = as_pandas(y)
+    if (rows < 0).any() or (unlabeled is not None and find_unlabeled(y, np.nan).any()):
+        y = _with_gaps(y, rows, unlabeled)
+    else:
+        y = take_rows(y, rows)
+    if hasattr(y, "iloc"):
+        y = y.set_axis(pd.RangeIndex(len(y)) if views.index is None else views.index)
+    return views, y
+
+
+def _with_gaps(y: Any, rows: IntArray, unlabeled: Any) -> Any:
+    if not hasattr(y, "iloc"):
+        y = y.toarray() if hasattr(y, "toarray") else y
+        y = pd.DataFrame(y) if np.ndim(y) == 2 else pd.Series(y)
+    y = y.reset_index(drop=True).astype(object).reindex(rows)
+    if unlabeled is not None and not pd.isna(unlabeled):
+        is_text = any(isinstance(label, str) for label in np.ravel(y))
+        y = y.where(y.notna(), str(unlabeled) if is_text else unlabeled)
+    return y.infer_objects()

@@ -1,0 +1,125 @@
+"""Principal and canonical coordinates: fixed linear maps in front of the unchanged problem.
+
+The regularisers measure a map in the coordinates of its features, so the coordinates decide
+which maps they prefer.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
+
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import positive_eigenpairs
+from rpsa_cvx.data.views import Matrix, to_dense
+from rpsa_cvx.estimator.relevance import Relevance
+
+MAX_EXACT_ORDER = 3_000
+_NOISE = 1e-12  # eigenvalues below this share of the largest are rounding errors
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """The principal axes of some features, in order of decreasing variance.
+
+    Attributes
+    ----------
+    basis : array of shape (d, r)
+    variances : array of shape (r,)
+    scores : array of shape (n, r)
+        The centred rows along the axes.
+    """
+
+    basis: Array
+    variances: Array
+    scores: Array
+
+    @classmethod
+    def learn(cls, parts: Sequence[Matrix], at_least: int) -> "Axes":
+        """The axes of some sets of rows together, each centred on its own.
+
+        All axes are found if there are at most ``MAX_EXACT_ORDER`` rows or columns, and otherwise
+        the first ``at_least``, by a randomised SVD. Sparse rows stay sparse.
+        """
+        stack = sparse.vstack if any(map(sparse.issparse, parts)) else np.vstack
+        X = stack(parts) if len(parts) > 1 else parts[0]
+        starts = np.cumsum([part.shape[0] for part in parts])[:-1]
+
+        def centre(Z: Array) -> Array:
+            return np.concatenate([part - part.mean(axis=0) for part in np.split(Z, starts)])
+
+        n, d = X.shape
+        if min(n, d) > max(MAX_EXACT_ORDER, 2 * at_least):
+            # The means take up a direction each, which centring within the frame removes.
+            frame = randomized_svd(X, at_least + len(parts), n_iter=5, random_state=0)[2].T
+            basis = frame @ _leading(np.cov(centre(X @ frame), rowvar=False))[1][:, :at_least]
+        elif d <= n:
+            sums = np.array([part.sum(axis=0) / np.sqrt(part.shape[0]) for part in parts])
+            basis = _leading(to_dense(X.T @ X) - sums.T @ sums)[1]
+        else:
+            values, vectors = _leading(centre(centre(to_dense(X @ X.T)).T))
+            basis = X.T @ centre(vectors / np.sqrt(values))
+        basis = np.ascontiguousarray(_signed(basis) if basis.size else np.zeros((d, 1)))
+        scores = centre(X @ basis)
+        return cls(basis, np.mean(scores**2, axis=0), scores)
+
+
+def canonical_directions(
+    axes: Sequence[Axes], relevance: Relevance, ridge: float, power: float, most: int
+) -> list[Array]:
+    """The directions along which relevant items agree, as one matrix on each view's axes.
+
+    Each view is whitened with ``ridge`` times its mean eigenvalue added to every eigenvalue,
+    which gives P_v. The directions are the leading eigenvectors of the matrix with the blocks
+    ``P_u' T_uv P_v``, where T marks relevant items; for two views, the singular vectors of the one
+    block. Each is weighted by its eigenvalue to the ``power``, and each view is then scaled to a
+    total variance of 1.
+    """
+    bases: list[Array] = []
+    for own in axes:
+        floor = ridge * own.variances.mean()
+        bases.append(1 / np.sqrt(own.variances + floor) if floor else np.zeros(1))
+    whitened = [own.scores * scale for own, scale in zip(axes, bases, strict=True)]
+    frames, blocks = relevance.agreement(whitened)
+    widths = [frame.shape[1] for frame in frames]
+    if blocks.keys() == {(0, 1)} and len(axes) == 2:
+        left, values, right = linalg.svd(blocks[0, 1], full_matrices=False)
+        vectors = np.vstack([left, right.T])[:, values > _NOISE * values[0]]
+    else:
+        table = [[np.zeros((a, b)) for b in widths] for a in widths]
+        for u, v in product(range(len(axes)), repeat=2):
+            if (u, v) in blocks:
+                table[u][v], table[v][u] = blocks[u, v], blocks[u, v].T
+        values, vectors = _leading(np.block(table))
+    vectors = vectors[:, :most]
+    if not vectors.size:
+        raise ValueError(
+            "canonical coordinates need a direction along which relevant items agree, and there "
+            "is none: check that the features vary and that there are two or more classes"
+        )
+    vectors = vectors * (values[: vectors.shape[1]] / values[0]) ** power
+    parts = zip(bases, frames, np.split(vectors, np.cumsum(widths)[:-1]), strict=True)
+    directions = [scale[:, None] * (frame @ part) for scale, frame, part in parts]
+    signs = _signs(np.vstack(directions))
+    return [
+        W * signs / (np.sqrt(own.variances @ np.sum(W**2, axis=1)) or 1.0)
+        for own, W in zip(axes, directions, strict=True)
+    ]
+
+
+def _leading(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = positive_eigenpairs(matrix)
+    kept = values > _NOISE * np.abs(matrix).max() * np.sqrt(len(matrix))
+    return values[kept], vectors[:, kept]
+
+
+def _signs(columns: Array) -> Array:
+    """Make each column's largest entry positive: a decomposition leaves the signs open."""
+    return np.sign(columns[np.abs(columns).argmax(axis=0), np.arange(columns.shape[1])])
+
+
+def _signed(columns: Array) -> Array:
+    return columns * _signs(columns)

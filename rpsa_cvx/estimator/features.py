@@ -1,0 +1,172 @@
+"""The feature maps of all views: scaling, then a kernel, then coordinates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number
+from rpsa_cvx.data.views import Matrix, to_dense
+from rpsa_cvx.estimator.coordinates import Axes, canonical_directions
+from rpsa_cvx.estimator.kernels import KernelMap
+from rpsa_cvx.estimator.preprocessing import (
+    FeatureMap,
+    check_centred_size,
+    per_view,
+    with_constants,
+)
+from rpsa_cvx.estimator.relevance import Relevance
+
+COORDINATES = (None, "pca", "canonical")
+MAP_SETTINGS = ("preprocessing", "kernel", "kernel_width", "n_landmarks")
+
+
+def learn_features(
+    model: Any,
+    views: Sequence[Matrix],
+    names: Sequence[str],
+    relevance: Callable[[], Relevance],
+    alike: bool,
+) -> tuple[list[FeatureMap], list[Matrix]]:
+    """Learn the maps that an estimator's settings ask for, and return them with the features.
+
+    Parameters
+    ----------
+    relevance : function
+        Called only for canonical coordinates.
+    alike : bool
+        A feature must mean the same in every view. Canonical coordinates see to that. Without
+        them, the views must have the same columns, and get one kernel and one set of axes.
+    """
+    check_choice(model.coordinates, "coordinates", COORDINATES)
+    together = alike and model.coordinates != "canonical"
+    maps, features = scale_and_map(model, views, names, together)
+    if model.coordinates is None:
+        return maps, features
+    axes = principal_axes(model, features, together)
+    directions = coordinate_directions(model, axes, relevance, together)
+    return (
+        [
+            replace(own_map, coordinates=np.ascontiguousarray(own.basis @ W))
+            for own_map, own, W in zip(maps, axes, directions, strict=True)
+        ],
+        [own.scores @ W for own, W in zip(axes, directions, strict=True)],
+    )
+
+
+def with_offsets(
+    maps: Sequence[FeatureMap], features: Sequence[Matrix], one_each: bool
+) -> tuple[list[FeatureMap], list[Matrix]]:
+    """Append a constant feature. Views that share one map need ``one_each``, or they could not differ."""
+    constants = np.eye(len(maps)) if one_each else np.ones((len(maps), 1))
+    return (
+        [replace(own, constants=row) for own, row in zip(maps, constants, strict=True)],
+        [with_constants(X, row) for X, row in zip(features, constants, strict=True)],
+    )
+
+
+def within_span(
+    maps: Sequence[FeatureMap], features: Sequence[Matrix], untouched: float
+) -> tuple[list[FeatureMap], list[Matrix]]:
+    """Views with the same features, in one orthonormal basis of all their rows."""
+    rows = [to_dense(X) for X in features]
+    basis = np.ascontiguousarray(linalg.orth(np.vstack(rows).T))
+    if not basis.size:
+        basis = np.eye(len(basis), 1)
+    return [replace(own, coordinates=basis, untouched=untouched) for own in maps], [
+        X @ basis for X in rows
+    ]
+
+
+def scale_and_map(
+    model: Any, views: Sequence[Matrix], names: Sequence[str], together: bool
+) -> tuple[list[FeatureMap], list[Matrix]]:
+    """The steps before any coordinates. If there will be some, sparse rows stay sparse."""
+    how, kernels, widths, counts = (
+        per_view(getattr(model, setting), setting, len(views)) for setting in MAP_SETTINGS
+    )
+    for name, width, count in zip(names, widths, counts, strict=True):
+        check_number(width, f"the kernel_width of {name}", positive=True)
+        check_count(count, f"the n_landmarks of {name}")
+    reduced = model.coordinates is not None
+    if reduced:  # coordinates are of centred features
+        how = [own or "center" for own in how]
+    else:
+        check_centred_size([X for v, X in enumerate(views) if how[v] and kernels[v] is None])
+    if together:
+        _check_alike(views, names, kernels, widths, counts)
+    maps = [
+        FeatureMap.start(X, names[v], how[v], kernels[v], together) for v, X in enumerate(views)
+    ]
+
+    for own, name in zip(maps, names, strict=True):
+        if own.before and not model.offset:
+            own.before.warn_if_ones_are_lost(name)
+
+    def kernel_of(v: int, X: Matrix, **scale: Any) -> KernelMap:
+        settings = kernels[v], widths[v], counts[v], model.random_state, names[v]
+        return KernelMap.learn(X, *settings, **scale)
+
+    shared = None
+    if together and kernels[0] is not None:
+        check_centred_size([X for X, own in zip(views, maps, strict=True) if own.before])
+        rows = [own.scaled(X, name) for own, X, name in zip(maps, views, names, strict=True)]
+        stack = sparse.vstack(rows, "csr") if any(map(sparse.issparse, rows)) else np.vstack(rows)
+        shared = kernel_of(0, stack)
+    features = []
+    for v, (X, name, own) in enumerate(zip(views, names, maps, strict=True)):
+        if kernels[v] is None:
+            features.append(own.scaled(X, name, keep_sparse=reduced))
+            continue
+        kernel = shared or kernel_of(v, X, scale=partial(own.scaled, name=name))
+        maps[v], mapped = own.with_kernel(kernel, X, name, how[v])
+        features.append(mapped)
+    return maps, features
+
+
+def principal_axes(model: Any, features: Sequence[Matrix], together: bool) -> list[Axes]:
+    """Each view's principal axes, or one set for all of them."""
+    counts = _counts(model, len(features))
+    if not together:
+        return [Axes.learn([X], count) for X, count in zip(features, counts, strict=True)]
+    axes = Axes.learn(features, max(counts))
+    starts = np.cumsum([X.shape[0] for X in features])[:-1]
+    return [replace(axes, scores=part) for part in np.split(axes.scores, starts)]
+
+
+def coordinate_directions(
+    model: Any, axes: Sequence[Axes], relevance: Callable[[], Relevance], together: bool
+) -> list[Array]:
+    """The coordinates that an estimator's settings ask for, as a matrix on each view's axes."""
+    counts = _counts(model, len(axes))
+    if model.coordinates == "pca":
+        counts = [max(counts)] * len(axes) if together else counts
+        sizes = [len(own.variances) for own in axes]
+        return [np.eye(size, min(size, count)) for size, count in zip(sizes, counts, strict=True)]
+    ridge = check_number(model.coordinate_ridge, "coordinate_ridge", positive=True)
+    relevant, power = relevance(), model.coordinate_power
+    if isinstance(power, str) and power == "auto":
+        power = 0.5 if relevant.has_classes else 1.0
+    power = check_number(power, "coordinate_power, unless 'auto',")
+    return canonical_directions(axes, relevant, ridge, power, max(counts))
+
+
+def _counts(model: Any, n_views: int) -> list[int]:
+    counts = per_view(model.n_coordinates, "n_coordinates", n_views)
+    return [check_count(count, "n_coordinates") for count in counts]
+
+
+def _check_alike(views: Sequence[Matrix], names: Sequence[str], *settings: list[Any]) -> None:
+    for X, name in zip(views, names, strict=True):
+        if X.shape[1] != views[0].shape[1]:
+            raise ValueError(
+                f"{names[0]} has {views[0].shape[1]} columns and {name} has {X.shape[1]}, but "
+                "prior='identity', shared_map=True and NoLearning need the same features in "
+                "every view; coordinates='canonical' gives any views the same features"
+            )
+    for setting, values in zip(MAP_SETTINGS[1:], settings, strict=True):
+        if any(value != values[0] for value in values):
+            raise ValueError(f"views with the same features need one {setting}, got {values}")

@@ -1,0 +1,76 @@
+"""Retrieval measures over all directions between views, on rows that are matched by name."""
+
+from collections.abc import Callable, Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx.data.labels import Labels, encode_labels, labels_per_view
+from rpsa_cvx.data.study import Study, match
+
+
+def directions(n_views: int) -> list[tuple[int, int]]:
+    """Each view as the queries with each other as the gallery. One view queries itself."""
+    return list(permutations(range(n_views), 2)) or [(0, 0)]
+
+
+def scored_study(estimator: Any, views: Any, y: Any) -> Study:
+    """Match test rows as the estimator matches training rows, and keep those that have a label."""
+    settings = {
+        name: getattr(estimator, name)
+        for name in ("unmatched", "unlabeled")
+        if hasattr(estimator, name)
+    }
+    study = match(views, y, **settings).only_labeled()
+    if study.y is None and (len(study.rows) == 1 or not study.paired):
+        raise ValueError("y is required, unless there are paired views to match with each other")
+    return study
+
+
+def mean_over_directions(
+    measure: Callable[..., Any], embeddings: Sequence[Array], y: Any, **options: Any
+) -> Any:
+    """Average a retrieval measure over ordered pairs of views, or leave one out within one view."""
+    labels = labels_per_view(y, [len(Z) for Z in embeddings])
+    return _mean([
+        measure(embeddings[q], embeddings[g], labels[q], labels[g], exclude_self=q == g, **options)
+        for q, g in directions(len(embeddings))
+        if len(embeddings[q]) and len(embeddings[g])
+    ])  # fmt: skip
+
+
+def mean_against_gallery(
+    measure: Callable[..., Any],
+    queries: tuple[Study, Sequence[Array]],
+    gallery: tuple[Study, Sequence[Array]],
+    **options: Any,
+) -> Any:
+    """The same, with the gallery's rows from another study. Each is given with its embeddings."""
+    if queries[0].y is None or gallery[0].y is None:
+        raise ValueError("scoring against another gallery needs the labels of both")
+    labels: list[Labels] = encode_labels([*_targets(queries[0]), *_targets(gallery[0])])
+    n_views = len(queries[1])
+    return _mean([
+        measure(queries[1][q], gallery[1][g], labels[q], labels[n_views + g], **options)
+        for q, g in directions(n_views)
+        if len(queries[1][q]) and len(gallery[1][g])
+    ])  # fmt: skip
+
+
+def _targets(study: Study) -> list[Any]:
+    """Each view's labels as they were given. A view with no row borrows some that go unused."""
+    own = [study.keep(present).targets() for present in study.present.T]
+    own = own if study.paired else [targets[v] for v, targets in enumerate(own)]
+    return [
+        y if len(rows) else next(filter(len, own)) for y, rows in zip(own, study.rows, strict=True)
+    ]
+
+
+def _mean(values: list[Any]) -> Any:
+    if not values:
+        raise ValueError("no two views both have a row to score")
+    if isinstance(values[0], dict):
+        return {name: float(np.mean([own[name] for own in values])) for name in values[0]}
+    return float(np.mean(values))

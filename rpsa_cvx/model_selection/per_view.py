@@ -1,0 +1,80 @@
+"""A scikit-learn transformer for each view."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from rpsa_cvx.data.items import Items, labels_of
+from rpsa_cvx.data.labels import is_per_view, labels_per_view
+from rpsa_cvx.data.named_array import NamedArray
+from rpsa_cvx.data.names import index_of, labels_for
+from rpsa_cvx.data.views import Views, unpack_views
+from rpsa_cvx.estimator.preprocessing import per_view
+
+
+class PerView(BaseEstimator):
+    """Apply a scikit-learn transformer to each view separately, as a step of a ``Pipeline``.
+
+    Parameters
+    ----------
+    transformer : a transformer, or a list with one per view
+        ``None`` leaves a view as it is.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> PerView([PCA(2), None]).fit_transform(Views([np.eye(5), np.eye(5)]))
+    Views(5 items; 0: 2 columns, 1: 5 columns)
+    """
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, views: Any, y: Any = None) -> Self:
+        """Fit a copy of the transformer to each view, with that view's labels."""
+        arrays, names = unpack_views(views)
+        y = labels_of(views, y)
+        lengths = [np.shape(X)[0] for X in arrays]
+        if isinstance(views, Items) and y is not None:
+            targets = [labels.codes for labels in labels_per_view(y, lengths)]
+        else:
+            targets = y if is_per_view(y, lengths) else [y] * len(arrays)
+        steps = per_view(self.transformer, "transformer", len(arrays))
+        self.transformers_ = [
+            None if step is None else clone(step).fit(X, labels_for(X, target, "a view", "y"))
+            for step, X, target in zip(steps, arrays, targets, strict=True)
+        ]
+        self.view_names_ = names
+        return self
+
+    def transform(self, views: Any) -> Any:
+        """Transform each view, and return them in the kind of container that they came in."""
+        check_is_fitted(self)
+        arrays, names = unpack_views(views)
+        if len(arrays) != len(self.transformers_):
+            raise ValueError(f"expected {len(self.transformers_)} views, got {len(arrays)}")
+        if names and self.view_names_ and names != self.view_names_:
+            raise ValueError(f"the views are {names}, but {self.view_names_} were learnt")
+        steps = zip(self.transformers_, arrays, strict=True)
+        arrays = [X if step is None else _named_like(X, step.transform(X)) for step, X in steps]
+        if isinstance(views, Views):
+            return views.with_arrays(arrays)
+        return dict(zip(names, arrays, strict=True)) if names else arrays
+
+    def fit_transform(self, views: Any, y: Any = None) -> Any:
+        """Fit, and transform the training rows."""
+        return self.fit(views, y).transform(views)
+
+
+def _named_like(X: Any, transformed: Any) -> Any:
+    """Keep the rows' names, which most transformers drop, so that the views can still be matched."""
+    if index_of(X) is None or index_of(transformed) is not None:
+        return transformed
+    if sparse.issparse(transformed):
+        transformed = transformed.copy()
+        transformed.index = X.index
+        return transformed
+    return NamedArray.of(transformed, X.index)

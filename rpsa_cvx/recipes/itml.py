@@ -1,0 +1,54 @@
+"""Information-theoretic metric learning (Davis, Kulis, Jain, Sra and Dhillon, ICML 2007)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rpsa_cvx import DistanceBounds, RPSAProblem, variants
+from rpsa_cvx.estimator import Training
+from rpsa_cvx.recipes.base import MetricLearner
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ITML(MetricLearner):
+    """Stay near the Euclidean distance, while couples of one class are close and others far.
+
+    With d the squared distance under A, minimise ::
+
+        tr A - log det A - D  +  gamma * sum_same max(0, d / upper - 1)
+                              +  gamma * sum_different max(0, 1 - d / lower)
+
+    The paper charges a LogDet divergence for a broken bound, where this charges a hinge. The two
+    are the same problem once gamma is large enough that no bound is broken.
+
+    Parameters
+    ----------
+    gamma : float
+    n_constraints : int, optional
+        The couples of each kind to draw. By default 20 times the square of the number of classes.
+    bounds : (upper, lower), optional
+        By default the 5th and 95th percentiles of the couples' squared Euclidean distances.
+    """
+
+    gamma: float = 1.0
+    n_constraints: int | None = None
+    bounds: tuple[float, float] | None = None
+
+    def formulate(self, training: Training) -> RPSAProblem:
+        """The objective above."""
+        X, labels = self.rows_and_labels(training)
+        same, different = self.draw_couples(
+            labels, self.n_constraints or 20 * len(labels.classes) ** 2
+        )
+        first, second = np.vstack([same, different]).T
+        distances = np.sum((X[first] - X[second]) ** 2, axis=1)
+        upper, lower = self.bounds or np.percentile(distances[distances > 0], [5, 95])
+        close = DistanceBounds(same, (0, 0), 1 / upper, upper=upper)
+        far = DistanceBounds(different, (0, 0), 1 / lower, lower=lower)
+        return RPSAProblem(
+            [X],
+            [close, far],
+            gamma1=self.gamma,
+            regularizer=self.regularizer or variants.log_det,
+            constraints=self.constraints,
+        )

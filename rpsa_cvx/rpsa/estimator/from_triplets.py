@@ -1,0 +1,147 @@
+"""RPSA from the triplets and pairs that a user gives."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from rpsa_cvx.data.comparisons import Comparisons
+from rpsa_cvx.data.items import Items
+from rpsa_cvx.data.names import take_rows
+from rpsa_cvx.data.study import Study, match
+from rpsa_cvx.data.tables import resolve_table
+from rpsa_cvx.data.triplets import Pairs, Triplets
+from rpsa_cvx.data.views import Views, unpack_views
+from rpsa_cvx.estimator import Training
+from rpsa_cvx.estimator.relevance import Links, Relevance, SharedLabels
+from rpsa_cvx.rpsa.estimator.base import RPSAEstimator
+from rpsa_cvx.rpsa.problem import RPSAProblem
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RPSA(RPSAEstimator):
+    """Relatively-paired space analysis from given triplets and pairs (Eq. 8).
+
+    It also takes the parameters of :class:`~rpsa_cvx.estimator.CommonSpaceEstimator` and
+    :class:`~rpsa_cvx.estimator.ConvexEstimator`.
+
+    Parameters
+    ----------
+    gamma1, gamma2 : float
+        The weights of the triplets' loss and of the pairs' squared distances.
+    loss : "hinge", "squared_hinge", "logistic", SmoothLoss or a function of cvxpy expressions
+    margin, trace_penalty, prior
+        As for :class:`RPSAProblem`. The prior is a matrix on the preprocessed features, or
+        ``"identity"`` for views with the same features, which are then changed as little as possible.
+    shared_map : bool
+        Learn one map for all views, which must have the same features.
+
+    Examples
+    --------
+    >>> views = [[[0.0], [1.0]], [[5.0], [3.0]]]
+    >>> model = RPSA(n_components=1).fit(views, triplets=Triplets([[0, 0, 1], [1, 1, 0]]))
+    >>> model.retrieve(views[0], views[1], 0, 1, k=1)[0].tolist()
+    [[0], [1]]
+    """
+
+    gamma1: float = 1.0
+    gamma2: float = 1.0
+
+    def fit(  # type: ignore[override]
+        self,
+        views: Any,
+        y: Any = None,
+        *,
+        triplets: Any = None,
+        pairs: Any = None,
+        weights: Any = None,
+    ) -> Self:
+        """Learn the common space.
+
+        Parameters
+        ----------
+        views : list or dict of arrays of shape (n_v, d_v), Views, or Items with their triplets
+        y
+            Ignored; labels are only for scoring.
+        triplets, pairs, weights
+            As for :class:`RPSAProblem`. Triplets and pairs may also be data frames, whose cells may
+            name the items: see :func:`triplets_from_table`.
+        """
+        return self._fit(self._training(views, y, triplets=triplets, pairs=pairs, weights=weights))
+
+    def make_problem(  # type: ignore[override]
+        self,
+        views: Any,
+        y: Any = None,
+        *,
+        triplets: Any = None,
+        pairs: Any = None,
+        weights: Any = None,
+    ) -> RPSAProblem:
+        """Return the unsolved problem that ``fit`` would state for the same arguments."""
+        return self.formulate(
+            self._training(views, y, triplets=triplets, pairs=pairs, weights=weights)
+        )
+
+    def formulate(self, training: Training) -> RPSAProblem:
+        """Eq. 8 on the given supervision."""
+        return self._problem(
+            training, gamma1=self.gamma1, gamma2=self.gamma2, **training.supervision
+        )
+
+    def _training(self, views: Any, y: Any, **supervision: Any) -> Training:
+        if self.class_weight is not None:
+            raise ValueError(
+                "RPSA reads no labels, so class_weight cannot apply; weight the triplets"
+            )
+        supervision = given_supervision(views, self.unmatched, **supervision)
+        arrays, names = unpack_views(views)
+        study = match(dict(zip(names, arrays, strict=True)) if names else arrays, paired=False)
+        training = self._prepare(study, **supervision)
+        # The maps were learnt on rows in one order for all views, but triplets count them as given.
+        both = zip(training.features, study.rows, strict=True)
+        return replace(training, features=[take_rows(X, np.argsort(rows)) for X, rows in both])
+
+    def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:
+        lengths = [len(rows) for rows in study.rows]
+        given = Comparisons.of(supervision["triplets"], lengths)
+        if given.unlisted is not None and given.unlisted.labels is not None:
+            labels = zip(given.unlisted.labels, study.rows, strict=True)
+            return SharedLabels.of([own[rows] for own, rows in labels])
+        given, pairs = given.listed(), Pairs.coerce(supervision["pairs"], lengths)
+        weights = given.weights * (
+            1 if supervision["weights"] is None else np.asarray(supervision["weights"])
+        )
+        place = np.concatenate(
+            [items[np.argsort(rows)] for items, rows in zip(study.items, study.rows, strict=True)]
+        )
+        couples = (
+            (given.near, weights),
+            (given.far, -weights),
+            (pairs.indices(lengths), pairs.weights),
+        )
+        return Links.of([(place[items], signed) for items, signed in couples], sum(lengths))
+
+
+def given_supervision(
+    views: Any, unmatched: str, triplets: Any = None, pairs: Any = None, weights: Any = None
+) -> dict[str, Any]:
+    """The arguments of ``fit`` or the contents of :class:`Items`, with tables resolved."""
+    given = any(part is not None for part in (triplets, pairs, weights))
+    if given and isinstance(views, Views) and views.is_fold:
+        raise ValueError(
+            "scikit-learn chose the rows of these views, so triplets given beside them may "
+            "point at other items; split Items(views, triplets=...), which renumbers them, or "
+            "pass views.arrays if they do count within these rows"
+        )
+    if isinstance(views, Items):
+        triplets = views.triplets if triplets is None else triplets
+        pairs = views.pairs if pairs is None else pairs
+    if triplets is None:
+        raise ValueError("RPSA needs triplets=...; SupervisedRPSA makes them from labels")
+    triplets = resolve_table(Triplets, triplets, views, unmatched)
+    return {
+        "triplets": triplets,
+        "pairs": resolve_table(Pairs, pairs, views, unmatched),
+        "weights": weights,
+    }
