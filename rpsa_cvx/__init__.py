@@ -1,4 +1,4 @@
-"""Learn a common space across modalities, with a proof of how good each answer is.
+"""Learn a common space across modalities, with a certificate of how good each answer is.
 
 The public names are listed in ``__init__.pyi`` and imported on first use, so that importing the
 package loads no solver.

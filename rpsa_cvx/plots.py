@@ -23,6 +23,7 @@ from rpsa_cvx.solving.solution import Solution, leading_columns
 
 __all__ = [
     "common_space",
+    "comparison",
     "convergence",
     "gap",
     "map_per_class",
@@ -242,6 +243,18 @@ def selected_features(
         ax.margins(y=0.25)
     key = [f"used ({used.sum()})", f"unused ({(~used).sum()})"]
     _legend(ax, [Patch(color=_COLORS[0]), crosses], key)
+    return ax
+
+
+def comparison(table: Any, *, ax: Axes | None = None) -> Axes:
+    """The table of ``compare_methods``: each method's score, with its deviation over the folds."""
+    if not {"score", "std"} <= set(getattr(table, "columns", ())):
+        raise TypeError("table must be the data frame that compare_methods returns")
+    ax, places = _axes(ax, table.attrs.get("measure", "score"), ""), np.arange(len(table))
+    colors = [_COLORS[name not in ("RPSA", "LCFS")] for name in table.index]
+    ax.barh(places, table["score"], xerr=table["std"], color=colors, ecolor="0.2", capsize=2)
+    ax.set_yticks(places, [str(name) for name in table.index], **_PLAIN)
+    ax.invert_yaxis()
     return ax
 
 

@@ -85,7 +85,7 @@ def test_a_bad_cell_is_named_by_view_and_place(entry):
         (lambda: RPSAProblem([A, B], np.empty((0, 3))), "no triplets"),
         (lambda: RPSAProblem([A, B], AllTriplets([Y, Y[:5]])), "view 1"),
         (lambda: SupervisedRPSA().fit([A, B], np.where(Y, Y, np.nan)), "NaN|missing"),
-        (lambda: SupervisedRPSA().fit([A, B[:5]], Y), "view 1 has 5 rows"),
+        (lambda: SupervisedRPSA().fit([A, B[:5]], Y), "view 1 has 5"),
         (lambda: LCFS(lambda2=1e300).fit([A, B], Y), "lambda2 .* overflow"),
         (lambda: LCFSProblem([A, B * [1, 1e-170, 1]], Y, lambda1=0), "column 1 of view 1"),
         (lambda: LCFSProblem([A, B], 1e-170 * B), "Y .* underflow"),

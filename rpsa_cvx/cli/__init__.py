@@ -2,6 +2,7 @@
 
 import click
 
+from rpsa_cvx.cli.compare import compare
 from rpsa_cvx.cli.console import Program
 from rpsa_cvx.cli.demo import demo
 from rpsa_cvx.cli.evaluate import evaluate
@@ -15,7 +16,7 @@ from rpsa_cvx.cli.verify import verify
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rpsa-cvx", prog_name="rpsa-cvx")
 def main() -> None:
-    """Learn a common space across modalities, with a proof of how good each answer is.
+    """Learn a common space across modalities, with a certificate of how good each answer is.
 
     \b
     Examples:
@@ -34,5 +35,5 @@ def main() -> None:
     """
 
 
-for command in (demo, fit, transform, retrieve, evaluate, verify, reproduce):
+for command in (demo, fit, transform, retrieve, evaluate, compare, verify, reproduce):
     main.add_command(command)

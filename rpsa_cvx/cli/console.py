@@ -42,7 +42,7 @@ class Program(click.Group):
                 _fail("interrupted", Status.INTERRUPTED)
             except MemoryError as error:
                 _fail(f"out of memory. {error}", Status.TOO_LARGE)
-            except (ValueError, TypeError, OSError) as error:
+            except (ValueError, TypeError, OSError, ImportError) as error:
                 from rpsa_cvx._utils.checks import TooLargeError
 
                 too_large = isinstance(error, TooLargeError)
@@ -64,9 +64,14 @@ quiet_option = click.option(
 )
 
 
+def is_quiet() -> bool:
+    """Whether the command was asked to print no progress."""
+    return bool(click.get_current_context().meta.get("quiet"))
+
+
 def progress(line: str) -> None:
     """Say what is happening, unless asked to be quiet."""
-    if not click.get_current_context().meta.get("quiet"):
+    if not is_quiet():
         _say(line)
 
 
@@ -86,7 +91,7 @@ def announcing_compilation() -> Iterator[None]:
     from numba.core import event
 
     class Announcer(event.Listener):
-        quiet = click.get_current_context().meta.get("quiet")  # other threads have no context
+        quiet = is_quiet()  # other threads have no context
 
         def on_start(self, _: Any) -> None:
             if not self.quiet:

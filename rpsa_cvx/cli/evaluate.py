@@ -1,7 +1,6 @@
 """``rpsa-cvx evaluate``."""
 
 from dataclasses import asdict
-from itertools import permutations
 from statistics import fmean
 from typing import Any
 
@@ -12,6 +11,7 @@ from rpsa_cvx.cli.file_options import (
     FileCommand,
     Layouts,
     components_option,
+    matching_options,
     model_argument,
     supervision_options,
     view_option,
@@ -23,10 +23,11 @@ from rpsa_cvx.cli.fit import describe
 @model_argument
 @view_option
 @supervision_options
+@matching_options
 @click.option(
     "--metric",
     type=click.Choice(["cosine", "euclidean"]),
-    help="[default: cosine for mAP, euclidean for triplets]",
+    help="[default: the model's own for mAP, euclidean for triplets]",
 )
 @click.option("--interpolation", type=click.Choice(["11point"]), help="The RPSA paper's mAP.")
 @click.option("-k", type=click.IntRange(1), metavar="N", help="mAP of the first N items.")
@@ -35,6 +36,14 @@ from rpsa_cvx.cli.fit import describe
     type=click.Choice(["hits", "min", "relevant"]),
     help="With -k: divide by the hits found, min(k, relevant) or all relevant items.",
 )
+@click.option(
+    "--recall-at",
+    multiple=True,
+    type=click.IntRange(1),
+    metavar="K",
+    help="Add recall at K, the median rank and the MRR.  [default without labels: 1, 5 and 10]",
+)
+@click.option("--weighted", is_flag=True, help="Count each triplet by its weight.")
 @components_option
 @console.json_option
 @console.quiet_option
@@ -44,7 +53,11 @@ def evaluate(
     labels: tuple[str, ...],
     triplets: str | None,
     triplet_views: str | None,
+    unmatched: str | None,
+    unlabeled: str | None,
     metric: str | None,
+    recall_at: tuple[int, ...],
+    weighted: bool,
     n_components: int | None,
     layouts: Layouts,
     as_json: bool,
@@ -52,7 +65,8 @@ def evaluate(
 ) -> None:
     """Measure a model's mAP in each direction, or its accuracy on triplets.
 
-    With one view, each item queries the others.
+    With one view, each item queries the others. With neither labels nor triplets, the views
+    are plain pairs: only a row's counterpart is relevant.
 
     \b
     Examples:
@@ -61,38 +75,35 @@ def evaluate(
     """
     from rpsa_cvx.cli.inputs import Inputs, check_view_count
 
-    if not labels and not triplets:
-        raise ValueError("give --labels, --triplets or both")
     if (conventions["k"] is None) != (conventions["normalization"] is None):
         raise ValueError("-k and --normalization go together")
     inputs = Inputs(layouts, *views, *labels, triplets)
-    arrays, y = inputs.labelled_views(views, labels)
-    listed = inputs.triplets(triplets, triplet_views, arrays) if triplets else None
+
     from rpsa_cvx import load_model, metrics
 
     model = load_model(model_path)
     model.n_components = n_components or model.n_components
+    model.unmatched = unmatched or model.unmatched
+    model.unlabeled = model.unlabeled if unlabeled is None else unlabeled
+    inputs.allow_gaps(model.unmatched, model.unlabeled)
+    arrays, y = inputs.labelled_views(views, labels)
+    listed = inputs.triplets(triplets, triplet_views, arrays) if triplets else None
     check_view_count(model, arrays)
-    embeddings = model.transform(arrays)
     record: dict[str, Any] = {}
     lines: list[str] = []
-    if labels:
-        results = _directions(embeddings, y, metric or "cosine", conventions)
-        mean = fmean(result.mean_average_precision for result in results.values())
-        record["mean_average_precision"] = mean
-        record["directions"] = [
-            {"query_view": q, "gallery_view": g, **asdict(result)}
-            for (q, g), result in results.items()
-        ]
-        lines += [f"view {q} -> view {g}: {result}" for (q, g), result in results.items()]
-        lines += [f"mean over directions: {mean:.4f}"] * (len(results) > 1)
+    if labels or not triplets:
+        ks = recall_at or (() if labels else (1, 5, 10))
+        record, lines = _retrieval(model, arrays, y, metric or model.metric, ks, conventions)
     if listed is not None:
         metric = metric or "euclidean"
-        accuracy = metrics.triplet_accuracy(embeddings, listed, metric)
+        accuracy = metrics.triplet_accuracy(
+            model.transform(arrays), listed, metric, weighted=weighted
+        )
         record["triplets"] = {"accuracy": accuracy, "count": len(listed), "metric": metric}
         lines.append(
             f"triplet accuracy {accuracy:.4f} (chance 0.5), {metric}, {len(listed):,} triplets"
         )
+
     if as_json:
         console.print_json(
             {**record, "model": model_path, "inputs": inputs.sources, **describe(model)}
@@ -101,17 +112,24 @@ def evaluate(
         click.echo("\n".join(lines))
 
 
-def _directions(embeddings: list[Any], y: Any, metric: str, conventions: Any) -> dict[Any, Any]:
-    from rpsa_cvx.data.labels import labels_per_view
-    from rpsa_cvx.metrics import evaluate_retrieval
+def _retrieval(
+    model: Any, views: list[Any], y: Any, metric: str, ks: tuple[int, ...], conventions: Any
+) -> tuple[dict[str, Any], list[str]]:
+    from rpsa_cvx.estimator.scoring import directions, scored_study
+    from rpsa_cvx.metrics import evaluate_retrieval, rank_measures
 
-    labels = labels_per_view(y, [len(Z) for Z in embeddings])
-    return {
-        (q, g): evaluate_retrieval(
-            *(embeddings[q], embeddings[g], labels[q], labels[g]),
-            metric=metric,
-            exclude_self=q == g,
-            **conventions,
-        )
-        for q, g in list(permutations(range(len(embeddings)), 2)) or [(0, 0)]
-    }
+    study = scored_study(model, views, y)
+    embeddings, labels = model._embed_study(study), study.labels()
+    records, lines = [], []
+    for q, g in directions(len(views)):
+        search = embeddings[q], embeddings[g], labels[q], labels[g]
+        result = evaluate_retrieval(*search, metric=metric, exclude_self=q == g, **conventions)
+        ranks = rank_measures(*search, ks, metric, exclude_self=q == g) if ks else {}
+        records.append({"query_view": q, "gallery_view": g, **asdict(result), **ranks})
+        lines.append(f"view {q} -> view {g}: {result}")
+        lines += [
+            "    " + ", ".join(f"{name} {value:.4g}" for name, value in ranks.items())
+        ] * bool(ks)
+    mean = fmean(record["mean_average_precision"] for record in records)
+    lines += [f"mean over directions: {mean:.4f}"] * (len(records) > 1)
+    return {"mean_average_precision": mean, "directions": records}, lines

@@ -1,5 +1,6 @@
 """The options that say how files are laid out, for every file or, after ``--for``, for one."""
 
+import csv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,9 +27,21 @@ def _layout_options() -> list[click.Option]:
             "Whether the first column names the rows.",
             default=(),
         ),
+        option("--index-name", "The heading of the column that names the rows.", metavar="NAME"),
+        option(
+            "--columns", "The columns to read, by heading or position from 0.", metavar="A,B,..."
+        ),
+        option("--drop", "Columns to leave out.", metavar="A,B,..."),
+        option("--weight", "The column of the triplets' or pairs' weights.", metavar="NAME"),
+        option(
+            "--allow-missing/--no-allow-missing",
+            "Read empty labels and empty rows of features.",
+            default=(),
+        ),
         option(
             "--column",
-            "The column of a table that holds the labels: its heading, or position from 0.",
+            "The column of a table that holds the labels: its heading, or position from 0. An index "
+            "column is not counted.",
             metavar="NAME",
         ),
         option(
@@ -73,8 +86,12 @@ class FileCommand(click.Command):
             value = given[name].pop(0)
             if name == "for":
                 layout = layouts.own.setdefault(value, {})
-            elif name == "column" and value.isdecimal():
-                layout[name] = int(value)
+            elif name in ("column", "weight"):
+                layout[name] = _column(value)
+            elif name in ("columns", "drop"):
+                layout[name] = [*layout.get(name, ()), *map(_column, next(csv.reader([value])))]
+            elif name == "index_name":
+                layout["index_column"] = value
             else:
                 layout[name] = _DELIMITERS[value] if name == "delimiter" else value
         return rest
@@ -98,6 +115,10 @@ class FileCommand(click.Command):
                     next(words, None)
 
 
+def _column(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Bundle several of click's decorators as one."""
 
@@ -116,7 +137,7 @@ view_option = click.option(
     multiple=True,
     required=True,
     metavar="FILE",
-    help="Features: .csv, .tsv, .txt, .npy, .npz or .mat, as in data.mat:X. Once for each view; "
+    help="Features: text, Excel, Parquet, .npy, .npz or .mat, as in data.mat:X. Once for each view; "
     "a MATLAB cell gives several.",
 )
 supervision_options = options(
@@ -133,6 +154,15 @@ supervision_options = options(
         help="The views of i, j and k, from 0, or 'through' if the items are numbered through "
         "the views.  [default: 0,1,1; for one view 0,0,0]",
     ),
+)
+unmatched_option = click.option(
+    "--unmatched",
+    type=click.Choice(["error", "drop", "keep"]),
+    help="For a named item that some file lacks: stop, leave it out, or keep the views that it has.",
+)
+matching_options = options(
+    unmatched_option,
+    click.option("--unlabeled", metavar="LABEL", help="The label that marks a row as having none."),
 )
 components_option = click.option(
     "--n-components", type=click.IntRange(1), metavar="N", help="The dimensions to keep."

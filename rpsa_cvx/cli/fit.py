@@ -22,6 +22,16 @@ SECONDS_BETWEEN_REPORTS = 2.0
 @click.command(cls=FileCommand)
 @data_options
 @click.option("-o", "--output", required=True, metavar="MODEL.npz", help="Where to save it.")
+@click.option(
+    "--tune",
+    is_flag=True,
+    help="Choose the settings by cross-validation. --max-time then limits the search.",
+)
+@click.option(
+    "--metric",
+    type=click.Choice(["cosine", "euclidean"]),
+    help="The distance to save with the model.  [default: cosine]",
+)
 @components_option
 @method_options
 @solver_options
@@ -29,7 +39,7 @@ SECONDS_BETWEEN_REPORTS = 2.0
 @console.json_option
 @console.quiet_option
 def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
-    """Learn a common space from labels or triplets, and save the model.
+    """Learn a common space from labels, triplets or plain pairs, and save the model.
 
     If the solver stops short of --tol, its best model is saved and the status is 3.
 
@@ -48,9 +58,15 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
     check_output(output, [".npz"], inputs.paths)
     data = files.read(inputs)
     model = make_estimator(files, **settings)
-    console.progress(f"Fitting {type(model).__name__} to a gap of {model.tol:g}.")
     with console.announcing_compilation():
-        model.set_params(callback=_reporter()).fit(**data)
+        if settings["tune"]:
+            console.progress(f"Searching with {type(model).__name__}.")
+            search = model.set_params(progress=not console.is_quiet()).fit(**data)
+            console.progress(f"Chose {search.best_params_}, which scored {search.best_score_:.4f}.")
+            model = search.best_estimator_.set_params(progress=False)
+        else:
+            console.progress(f"Fitting {type(model).__name__} to a gap of {model.tol:g}.")
+            model.set_params(callback=_reporter()).fit(**data)
     model.set_params(callback=None).save(Path(output))
     solution = model.solution_
     if as_json:

@@ -1,6 +1,5 @@
 """Reading the files that a command names, each with its own layout."""
 
-import re
 import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,21 +9,22 @@ from typing import Any
 from rpsa_cvx import readers
 from rpsa_cvx.cli import console
 from rpsa_cvx.cli.file_options import Layouts
-from rpsa_cvx.readers.read import read_item_names, split_source
+from rpsa_cvx.data.names import index_of
+from rpsa_cvx.readers.options import as_flags
+from rpsa_cvx.readers.read import are_named, split_source
 
-# How the readers spell an option, as in "header=True (--header)".
-_ADVICE = re.compile(r"\b\w+=\S+ \((--[\w-]+(?: [^\s()]+)?)\)")
 _DIALECT = {"delimiter", "decimal", "encoding"}
-_TABLE = {*_DIALECT, "items", "header", "index_column", "skip_rows"}
+_TABLE = {*_DIALECT, "items", "header", "index_column", "skip_rows", "allow_missing"}
 # Which options without --for reach each kind of file. No count would show that a list of
 # triplets had lost a line to a header or title that only the features have.
 _SHARED = {
-    "features": _TABLE,
+    "features": {*_TABLE, "columns", "drop"},
     "labels": {*_TABLE, "column"},
-    "indices": {*_DIALECT, "items", "index_column", "index_base"},
+    "indices": {*_DIALECT, "items", "index_column", "index_base", "weight"},
     "answer": _DIALECT,
+    "weights": _TABLE,
 }
-_ONLY = {"column": "labels", "index_base": "indices"}
+_ONLY = {"column": "labels", "index_base": "indices", "weight": "indices"}
 
 
 class Inputs:
@@ -33,6 +33,8 @@ class Inputs:
     def __init__(self, layouts: Layouts, *sources: str | None) -> None:
         self.layouts = layouts
         self.sources = [source for source in sources if source is not None]
+        self.unmatched = "error"
+        self._label_files: Sequence[str] = ()
         for target in layouts.own:
             if not any(_names(target, source) for source in self.sources):
                 raise ValueError(f"--for {target} names none of {', '.join(self.sources)}")
@@ -46,6 +48,7 @@ class Inputs:
         self, views: Sequence[str], labels: Sequence[str] = (), as_text: bool = False
     ) -> tuple[list[Any], Any]:
         """Return the views, and ``y``: none, one set of labels, or a list with one per view."""
+        self._label_files = labels
         features = [(source, X) for source in views for X in self._views(source)]
         if len(labels) not in (0, 1, len(features)):
             raise ValueError(
@@ -58,9 +61,20 @@ class Inputs:
             console.progress(f"{source}: {X.shape[0]:,} items, {X.shape[1]:,} features")
         return [X for _, X in features], y[0] if len(y) == 1 else y or None
 
-    def item_names(self, source: str | None, count: int) -> Sequence[Any]:
-        """What a file of features calls its items; failing that, their rows counted from 0."""
-        return (source and self.read(read_item_names, source, "features")) or range(count)
+    def allow_gaps(self, unmatched: str | None, unlabeled: Any = None) -> None:
+        """Read missing labels and rows, and skip unknown names, if the model expects them."""
+        self.unmatched = unmatched or "error"
+        if self.unmatched != "error" or unlabeled is not None:
+            self.layouts.shared["allow_missing"] = True
+
+    def weights(self, source: str) -> Any:
+        """Read one weight per item."""
+        table = self.read(readers.read_view, source, "weights")
+        if table.shape[1] != 1:
+            raise ValueError(
+                f"{source} must have one column of weights; choose it with --for {source} --columns NAME"
+            )
+        return getattr(table, "iloc", table)[:, 0]
 
     def triplets(self, source: str, positions: str | None, views: list[Any]) -> Any:
         """Read triplets, checked against the views that ``--triplet-views`` names."""
@@ -74,16 +88,27 @@ class Inputs:
 
     def read(self, reader: Callable[..., Any], source: str, kind: str, **arguments: Any) -> Any:
         """Call a reader with the layout of this file."""
+        layout = self._layout(source, kind)
+        if kind == "features":
+            layout["drop"] = [*layout.get("drop", ()), *self._label_columns(source)]
+        with as_flags(f"--for {shlex.quote(source)}"):
+            return reader(source, **layout, **arguments)
+
+    def _layout(self, source: str, kind: str) -> dict[str, Any]:
         layout = {key: value for key, value in self.layouts.shared.items() if key in _SHARED[kind]}
         for target, own in self.layouts.own.items():
             if _names(target, source):
                 layout |= {key: value for key, value in own.items() if _ONLY.get(key, kind) == kind}
-        try:
-            return reader(source, **layout, **arguments)
-        except ValueError as error:
-            scope = f"--for {shlex.quote(source)}"
-            error.args = (_ADVICE.sub(lambda advice: f"{scope} {advice[1]}", str(error)),)
-            raise
+        return layout
+
+    def _label_columns(self, source: str) -> list[Any]:
+        """The column of a table of features that is being read as its labels."""
+        columns = [
+            self._layout(own, "labels").get("column")
+            for own in self._label_files
+            if _names(own, source)
+        ]
+        return [column for column in columns if column is not None][:1]
 
     def _views(self, source: str, n_items: int | None = None) -> list[Any]:
         return self.read(readers.read_views, source, "features", n_items=n_items, paired=False)
@@ -96,6 +121,8 @@ class Inputs:
             y = read(n_items=min(shapes)[0])
         except ValueError:
             y = read()
+        if are_named([y, *(X for _, X in views)]):  # then matching says which item is missing
+            return y
         shapes.append(y.shape)
 
         def support(n: int) -> tuple[int, ...]:  # a line too many is likelier than one too few
@@ -110,7 +137,8 @@ class Inputs:
     def _indices(self, reader: Any, source: str, roles: Any, views: list[Any], noun: str) -> Any:
         lengths, widths = zip(*(X.shape for X in views), strict=True)
         try:
-            tuples = self.read(reader, source, "indices", views=roles, lengths=lengths)
+            named = {"names_from": views, "unmatched": self.unmatched}
+            tuples = self.read(reader, source, "indices", views=roles, lengths=lengths, **named)
         except ValueError as error:
             try:
                 self.read(reader, source, "indices", views=roles, lengths=widths)
@@ -119,6 +147,12 @@ class Inputs:
             raise ValueError(f"{error}; the views' columns would fit: check --items") from None
         console.progress(f"{source}: {len(tuples):,} {noun}")
         return tuples
+
+
+def item_names(X: Any) -> Sequence[Any]:
+    """What a view calls its items; failing that, their rows counted from 0."""
+    index = index_of(X)
+    return range(X.shape[0]) if index is None else index.tolist()
 
 
 def view_position(model: Any, view: str) -> int:

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rpsa_cvx.cli.file_options import Layouts, options, supervision_options, view_option
+from rpsa_cvx.cli.file_options import (
+    Layouts,
+    matching_options,
+    options,
+    supervision_options,
+    view_option,
+)
 
 if TYPE_CHECKING:
     from rpsa_cvx.cli.inputs import Inputs
@@ -19,6 +25,8 @@ data_options = options(
     supervision_options,
     click.option("--pairs", metavar="FILE", help="With --triplets: rows i, j of close items."),
     click.option("--pair-views", metavar="I,J", help="As --triplet-views.  [default: 0,1]"),
+    click.option("--sample-weight", metavar="FILE", help="One weight for each item."),
+    matching_options,
 )
 # Each is named after the estimator's parameter, and left to its default unless given.
 method_options = options(
@@ -43,13 +51,38 @@ method_options = options(
     ),
     click.option(
         "--preprocessing",
-        type=click.Choice(["standardize", "center", "none"]),
+        type=click.Choice(["standardize", "scale", "center", "none"]),
         help="[default: standardize]",
     ),
     click.option("--kernel", type=click.Choice(["rbf", "chi2", "linear", "precomputed"])),
     click.option("--kernel-width", help="In units of the mean distance.", **_POSITIVE),
     click.option(
         "--n-landmarks", type=click.IntRange(1), metavar="N", help="The most rows a kernel keeps."
+    ),
+    click.option(
+        "--coordinates",
+        type=click.Choice(["pca", "canonical"]),
+        help="A linear map after any kernel.",
+    ),
+    click.option(
+        "--n-coordinates",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The most to keep.  [default: 256]",
+    ),
+    click.option(
+        "--offset", flag_value=True, default=None, help="Let the views shift against each other."
+    ),
+    click.option(
+        "--prior",
+        type=click.Choice(["identity"]),
+        help="RPSA: change the features as little as possible.",
+    ),
+    click.option(
+        "--shared-map", flag_value=True, default=None, help="RPSA: one map for all views."
+    ),
+    click.option(
+        "--class-weight", type=click.Choice(["balanced"]), help="Give all classes the same weight."
     ),
     click.option(
         "--seed",
@@ -89,13 +122,18 @@ class TrainingFiles:
     triplet_views: str | None
     pairs: str | None
     pair_views: str | None
+    sample_weight: str | None
+    unmatched: str | None
+    unlabeled: str | None
 
     @classmethod
     def pop_from(cls, arguments: dict[str, Any]) -> "TrainingFiles":
         """Take them out of a command's arguments, and check that they go together."""
         files = cls(*(arguments.pop(name) for name in cls.__match_args__))
-        if bool(files.labels) == bool(files.triplets):
-            raise ValueError("give either --labels or --triplets")
+        if files.triplets and (files.labels or files.sample_weight):
+            raise ValueError(
+                "give either --labels or --triplets; --weight gives triplets their weights"
+            )
         if (files.pairs or files.triplet_views) and not files.triplets:
             raise ValueError("--pairs and --triplet-views go with --triplets")
         if files.pair_views and not files.pairs:
@@ -106,11 +144,22 @@ class TrainingFiles:
         """These files and any others, unread."""
         from rpsa_cvx.cli.inputs import Inputs
 
-        return Inputs(layouts, *self.views, *self.labels, self.triplets, self.pairs, *others)
+        return Inputs(
+            layouts,
+            *self.views,
+            *self.labels,
+            self.triplets,
+            self.pairs,
+            self.sample_weight,
+            *others,
+        )
 
     def read(self, inputs: "Inputs") -> dict[str, Any]:
         """Return the arguments of an estimator's ``fit`` and ``make_problem``."""
+        inputs.allow_gaps(self.unmatched, self.unlabeled)
         views, y = inputs.labelled_views(self.views, self.labels)
+        if self.sample_weight:
+            return {"views": views, "y": y, "sample_weight": inputs.weights(self.sample_weight)}
         if not self.triplets:
             return {"views": views, "y": y}
         return {
@@ -120,7 +169,9 @@ class TrainingFiles:
         }
 
 
-def make_estimator(files: TrainingFiles, method: str | None, **given: Any) -> Any:
+def make_estimator(
+    files: TrainingFiles, method: str | None, tune: bool = False, **given: Any
+) -> Any:
     """Return the unfitted estimator that the options describe."""
     import rpsa_cvx
 
@@ -132,7 +183,14 @@ def make_estimator(files: TrainingFiles, method: str | None, **given: Any) -> An
         model, what = rpsa_cvx.RPSA(), "RPSA from --triplets"
     else:
         model, what = rpsa_cvx.SupervisedRPSA(), "RPSA"
-    given["triplets"] = given.pop("sample")
+    if tune:
+        model = rpsa_cvx.LCFSCV() if method == "lcfs" else rpsa_cvx.RPSACV()
+        what = "--tune, which chooses such settings itself"
+    given |= {
+        "triplets": given.pop("sample"),
+        "unmatched": files.unmatched,
+        "unlabeled": files.unlabeled,
+    }
     settings = {name: value for name, value in given.items() if value is not None}
     for name in settings:
         if name not in model.get_params() or (name, method) == ("loss", "lcfs"):

@@ -29,6 +29,7 @@ def check_output(path: str | None, suffixes: Sequence[str], inputs: Iterable[Pat
 def write_csv(path: str | None, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write a table to a file, or without one to standard output."""
     if path is None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         _write_rows(sys.stdout, header, rows)
         return
     with replacing(path) as file:

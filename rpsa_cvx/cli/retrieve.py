@@ -24,7 +24,10 @@ _DEFAULT_K = 10
 @click.option("--gallery-labels", metavar="FILE", help="Likewise for the items found.")
 @click.option("-k", type=click.IntRange(1), metavar="N", help="Items per query.  [default: 10]")
 @click.option(
-    "--metric", type=click.Choice(["cosine", "euclidean"]), default="cosine", show_default=True
+    "--metric", type=click.Choice(["cosine", "euclidean"]), help="[default: the model's own]"
+)
+@click.option(
+    "--exclude-self", is_flag=True, help="Query i is gallery item i, and is not retrieved."
 )
 @components_option
 @click.option("-o", "--output", metavar="FILE.csv", help="[default: print CSV]")
@@ -39,7 +42,8 @@ def retrieve(
     query_labels: str | None,
     gallery_labels: str | None,
     k: int | None,
-    metric: str,
+    metric: str | None,
+    exclude_self: bool,
     n_components: int | None,
     output: str | None,
     layouts: Layouts,
@@ -66,7 +70,8 @@ def retrieve(
     model = load_model(model_path)
     model.n_components = n_components or model.n_components
     q, g = _direction(model, query_view, gallery_view)
-    indices, distances = model.retrieve(Q, G, q, g, k or min(_DEFAULT_K, G.shape[0]), metric)
+    metric, k = metric or model.metric, k or min(_DEFAULT_K, G.shape[0] - exclude_self)
+    indices, distances = model.retrieve(Q, G, q, g, k, metric, exclude_self=exclude_self)
     header = ["query", "rank", "item", "distance"]
     header += ["query_label"] * bool(query_tags) + ["item_label"] * bool(item_tags)
 
@@ -89,10 +94,13 @@ def retrieve(
 
 def _read(inputs: Any, source: str, labels: str | None) -> tuple[Any, Any, list[Any]]:
     """Return one view, the names of its items, and their labels as spelled, if any."""
+    from rpsa_cvx.cli.inputs import item_names
+    from rpsa_cvx.data.names import labels_for
+
     views, y = inputs.labelled_views([source], [labels] if labels else [], as_text=True)
     if len(views) > 1:
         raise ValueError(f"{source} is a cell of {len(views)} views: choose one, as {source}{{1}}")
-    names = inputs.item_names(source, views[0].shape[0])
+    names, y = item_names(views[0]), labels_for(views[0], y, source, str(labels))
     if y is None or y.ndim == 1:
         return views[0], names, [] if y is None else y.tolist()
     return views[0], names, [" ".join(map(str, row.nonzero()[0])) for row in y]

@@ -11,6 +11,7 @@ from rpsa_cvx.cli.file_options import (
     Layouts,
     components_option,
     model_argument,
+    unmatched_option,
     view_option,
 )
 
@@ -22,6 +23,7 @@ from rpsa_cvx.cli.file_options import (
     "--as-view", metavar="VIEW", help="Embed one file alone, as this view: its position from 0."
 )
 @click.option("--fuse", is_flag=True, help="Add up each item's embeddings (Eq. 22).")
+@unmatched_option
 @components_option
 @click.option(
     "-o", "--output", metavar="FILE", help="A .csv, .npz or .mat file.  [default: print CSV]"
@@ -33,6 +35,7 @@ def transform(
     views: tuple[str, ...],
     as_view: str | None,
     fuse: bool,
+    unmatched: str | None,
     n_components: int | None,
     output: str | None,
     layouts: Layouts,
@@ -41,24 +44,28 @@ def transform(
     """Embed items in a model's common space.
 
     A CSV has one row per item: view, item, z1, z2, ... A .npz or .mat file and JSON hold
-    the matrices view_0, view_1, ..., or fused, with one item in each row.
+    the matrices view_0, view_1, ..., or fused, with one item in each row, and any names in
+    items_0, items_1, ..., or items.
 
     \b
     Examples:
       rpsa-cvx transform model.npz --view a.csv --view b.csv -o embedded.mat
       rpsa-cvx transform model.npz --view b.csv --as-view 1 -o embedded.csv
     """
-    from rpsa_cvx.cli.inputs import Inputs, check_view_count, view_position
+    from rpsa_cvx.cli.inputs import Inputs, check_view_count, item_names, view_position
     from rpsa_cvx.cli.outputs import check_output, write_csv
 
     inputs = Inputs(layouts, *views)
     check_output(output, [".csv", ".npz", ".mat"], [Path(model_path), *inputs.paths])
+    from rpsa_cvx import Views, load_model
+    from rpsa_cvx.data.names import item_names as names_of
+
+    model = load_model(model_path)
+    model.unmatched = unmatched or model.unmatched
+    inputs.allow_gaps(model.unmatched)
     arrays, _ = inputs.labelled_views(views)
     if as_view is not None and (fuse or len(arrays) > 1):
         raise ValueError("--as-view goes with one view alone, and without --fuse")
-    from rpsa_cvx import load_model
-
-    model = load_model(model_path)
     embedded: dict[Any, Any]
     if as_view is not None:
         v = view_position(model, as_view)
@@ -71,20 +78,26 @@ def transform(
             else dict(enumerate(model.transform(arrays, n_components)))
         )
     matrices = {v if fuse else f"view_{v}": Z for v, Z in embedded.items()}
+    if fuse:
+        items = Views(arrays, model.unmatched)
+        arrays = [items[items.present.any(axis=1)]]
+    named = {
+        "items" if fuse else f"items_{v}": [str(name) for name in item_names(X)]
+        for v, X in zip(embedded, arrays, strict=True)
+        if names_of(X) is not None
+    }
     if as_json and output is None:
-        console.print_json(matrices)
+        console.print_json(matrices | named)
     elif output is None or output.lower().endswith(".csv"):
-        # A cell gives several views from one file, but then no names.
-        sources = views if len(views) == len(arrays) else [None] * len(arrays)
         rows = (
             (v, item, *z.tolist())
-            for (v, Z), source in zip(embedded.items(), sources, strict=False)
-            for item, z in zip(inputs.item_names(source, len(Z)), Z, strict=True)
+            for (v, Z), X in zip(embedded.items(), arrays, strict=True)
+            for item, z in zip(item_names(X), Z, strict=True)
         )
         width = next(iter(embedded.values())).shape[1]
         write_csv(output, ["view", "item", *(f"z{c + 1}" for c in range(width))], rows)
     else:
-        _write_matrices(output, matrices)
+        _write_matrices(output, matrices, named)
     if output is not None:
         console.progress(f"Wrote {output}.")
         if as_json:
@@ -92,7 +105,7 @@ def transform(
             console.print_json({"output": output, "shapes": shapes})
 
 
-def _write_matrices(path: str, matrices: dict[str, Any]) -> None:
+def _write_matrices(path: str, matrices: dict[str, Any], named: dict[str, list[str]]) -> None:
     import numpy as np
     from scipy.io import savemat
 
@@ -100,6 +113,8 @@ def _write_matrices(path: str, matrices: dict[str, Any]) -> None:
 
     with replacing(path) as file:
         if path.lower().endswith(".mat"):
-            savemat(file, matrices)
+            savemat(
+                file, matrices | {k: np.array(v, dtype=object)[:, None] for k, v in named.items()}
+            )
         else:
-            np.savez(file, **matrices)
+            np.savez(file, **matrices | named)

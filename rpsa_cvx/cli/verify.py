@@ -69,11 +69,13 @@ def verify(
     if multipliers and not answer:
         raise ValueError("--multipliers goes with --answer")
     inputs = files.inputs(layouts, *answer, *multipliers)
+    model = _load(model_path, files, settings) if model_path else None
+    if model:
+        files.unmatched, files.unlabeled = model.unmatched, model.unlabeled
     data = files.read(inputs)
     judged: Any = solver
     u = None
-    if model_path:
-        model = _load(model_path, files, settings)
+    if model:
         judged, limits["tol"] = model.solution_, limits["tol"] or model.tol
     else:
         if answer:

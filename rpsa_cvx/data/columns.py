@@ -12,6 +12,14 @@ from rpsa_cvx.data.named_array import as_pandas
 from rpsa_cvx.data.names import find
 
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]|Unnamed: 0")
+_ITEM_WORDS = {"sample", "subject", "patient", "participant", "specimen", "barcode", "identifier"}
+
+
+def is_identifier(heading: Any) -> bool:
+    """Whether a heading, such as ``sample_id`` or ``Patient``, says that its column names items."""
+    if not isinstance(heading, str):
+        return False
+    return heading.lower() in _ITEM_WORDS or _IDENTIFIER.fullmatch(heading) is not None
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -55,7 +63,7 @@ def without_labels(X: Any, y: Any, name: str) -> Any:
     for c, heading in enumerate(table.columns):
         if heading in known and _same_values(table.iloc[:, c], known[heading]):
             dropped.append(c)
-        elif isinstance(heading, str) and _IDENTIFIER.fullmatch(heading):
+        elif is_identifier(heading):
             _warn_if_identifier(table.iloc[:, c], heading, name)
     if not dropped or len(dropped) == table.shape[1]:  # a view of the labels alone is meant
         return X

@@ -150,6 +150,8 @@ def match(
     if unlabeled is None and unmatched != "error":
         unlabeled = np.nan
     lengths = [n_rows(X) for X in unpack_views(views)[0]]
+    if 0 in lengths and not isinstance(views, Views):
+        raise ValueError(f"view {lengths.index(0)} is empty: it has no rows")
     if paired and not is_per_view(y, lengths):
         study = _match_paired(views, y, sample_weight, unmatched, unlabeled)
     else:

@@ -54,6 +54,21 @@ def role_columns(headings: Sequence[Any], width: int = 3) -> list[int] | None:
     return columns if all(len(fit) == 1 for fit in fits) and len(set(columns)) == width else None
 
 
+def item_columns(headings: Sequence[Any], width: int) -> list[int] | None:
+    """:func:`role_columns`, with a warning if three headings leave the order to their position."""
+    order = role_columns(headings, width)
+    if (
+        order is None
+        and width == len(_ROLES) == len(headings)
+        and any(isinstance(h, str) for h in headings)
+    ):
+        warn(
+            f"the headings {list(headings)} do not say which item is which, so they are taken in "
+            "the order anchor, nearer, farther"
+        )
+    return order
+
+
 def triplets_from_table(
     table: Any,
     views: Any,
@@ -93,7 +108,7 @@ def triplets_from_table(
     >>> triplets.rows.tolist(), triplets.weights.tolist()
     ([[0, 1, 2]], [3.0])
     """
-    return _from_table(Triplets, table, views, columns, weight, between, by, unmatched)
+    return from_table(Triplets, table, views, columns, weight, between, by, unmatched)
 
 
 def pairs_from_table(
@@ -111,7 +126,7 @@ def pairs_from_table(
     A name that is in two views is by default taken from view 0 in the first column, and from
     view 1 in the second.
     """
-    return _from_table(Pairs, table, views, columns, weight, between, by, unmatched)
+    return from_table(Pairs, table, views, columns, weight, between, by, unmatched)
 
 
 def resolve_table(kind: Any, given: Any, views: Any, unmatched: str = "error") -> Any:
@@ -121,11 +136,11 @@ def resolve_table(kind: Any, given: Any, views: Any, unmatched: str = "error") -
         is_text = any(isinstance(cell, str) for cell in given[0])
     is_named = is_text and any(item_names(X) is not None for X in unpack_views(views)[0])
     if is_named or isinstance(as_pandas(given), pd.DataFrame):
-        return _from_table(kind, given, views, None, None, None, "auto", unmatched)
+        return from_table(kind, given, views, None, None, None, "auto", unmatched)
     return given
 
 
-def _from_table(
+def from_table(
     kind: Any,
     table: Any,
     views: Any,
@@ -135,6 +150,7 @@ def _from_table(
     by: str,
     unmatched: str,
 ) -> Any:
+    """Make triplets or pairs; see :func:`triplets_from_table`."""
     check_choice(by, "by", ("auto", "name", "row"))
     check_choice(unmatched, "unmatched", UNMATCHED)
     width, noun = kind._width, f"{kind._noun}s"
@@ -171,16 +187,11 @@ def _split(
     if weight is not None:
         table = table.iloc[:, np.delete(np.arange(table.shape[1]), place)]
     headings = table.columns.tolist()
-    order = role_columns(headings, width)
+    order = item_columns(headings, width)
     if order is None and len(headings) != width:
         raise ValueError(
             f"the {noun} have the columns {headings}; say which {width} hold the items with "
             f"{noun}_from_table(table, views, columns=..., weight=...)"
-        )
-    if order is None and width == len(_ROLES) and any(isinstance(h, str) for h in headings):
-        warn(
-            f"the headings {headings} do not say which item is which, so they are taken in the "
-            "order anchor, nearer, farther"
         )
     return table if order is None else table.iloc[:, order], weights
 

@@ -132,6 +132,12 @@ class ConvexEstimator(CommonSpaceEstimator):
     def _training(self, views: Any, y: Any, **supervision: Any) -> Training:
         return self._prepare(self._match(views, y, **supervision))
 
+    def _with_offsets(self, training: Training, one_each: bool = False) -> Training:
+        for v, own in enumerate(training.maps):
+            if own.before and not self.offset:
+                own.before.warn_if_ones_are_lost(f"view {v}")
+        return super()._with_offsets(training, one_each)
+
     def _usable(self, study: Study) -> Study:
         study = study.weighted_by_class(self.class_weight)
         if study.weights is None:

@@ -102,10 +102,6 @@ def scale_and_map(
         FeatureMap.start(X, names[v], how[v], kernels[v], together) for v, X in enumerate(views)
     ]
 
-    for own, name in zip(maps, names, strict=True):
-        if own.before and not model.offset:
-            own.before.warn_if_ones_are_lost(name)
-
     def kernel_of(v: int, X: Matrix, **scale: Any) -> KernelMap:
         settings = kernels[v], widths[v], counts[v], model.random_state, names[v]
         return KernelMap.learn(X, *settings, **scale)

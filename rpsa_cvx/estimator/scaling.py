@@ -1,6 +1,7 @@
 """Centring and scaling of a view, column by column or as a whole."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from rpsa_cvx.data.views import Matrix, to_dense
 
 RANGE_TO_SCALE = 1e250
 _ROUNDING = 100 * EPSILON  # a column whose relative spread is below this is constant
+_OUTWEIGHS = 1.0
 _FAR = 30  # deviations from the training mean
 _TINY = 0.1  # of the median column's deviation
 
@@ -54,6 +56,11 @@ class Scaling:
         scaled *= self.factor
         return scaled
 
+    def _energy(self, X: Matrix, columns: Any) -> float:
+        """What these columns add to a row's squared length, which is about 1 in training."""
+        scaled = (to_dense(X[:, columns]) - self.mean[columns]) * self.factor[columns]
+        return float(np.sum(scaled**2)) / len(scaled)
+
     def warn_if_ones_are_lost(self, name: str) -> None:
         """Warn of a first or last column of ones, which is there to give an offset."""
         for column in {0, len(self.mean) - 1} if self.factor.any() else ():
@@ -76,7 +83,7 @@ class Scaling:
             reach = np.maximum(highest - self.mean[tiny], self.mean[tiny] - lowest)
             deviations = reach * self.factor[tiny] * np.sqrt(len(factors))
         far = tiny[np.argsort(-deviations)][: np.count_nonzero(deviations > _FAR)]
-        if len(far):
+        if len(far) and self._energy(X, far) > _OUTWEIGHS:
             listed = ", ".join(repr(columns[c]) if columns else str(c) for c in far[:5])
             more = f" and {len(far) - 5} more" if len(far) > 5 else ""
             warn(

@@ -1,44 +1,31 @@
-"""Arrays in .mat, .npy and .npz files. Declared shapes are checked first; nothing is unpickled."""
+"""Arrays in .npy and .npz files. Declared shapes are checked first; nothing is unpickled."""
 
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import h5py
 import numpy as np
-import pymatreader
 from numpy.lib import format as npy
 from scipy import sparse
-from scipy.io.matlab import MatReadError
 
 from rpsa_cvx._utils.checks import TooLargeError
 
 MAX_ENTRIES = 500_000_000
 SUFFIXES = (".mat", ".npy", ".npz")
-_MATLAB_CLASSES = ("double", "single", "logical", "int", "uint", "sparse", "char", "cell")
-# What SciPy, h5py and zipfile raise on a damaged file.
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, OSError, EOFError, RuntimeError, ArithmeticError),
-    *(MatReadError, zipfile.BadZipFile, zlib.error),
-)
 
 Listing = dict[str, tuple[tuple[int, ...], str]]  # the shape and type of each variable
 
 
 def load(path: Path, variable: str | None) -> Any:
-    """Return an array or a sparse matrix, or a list for a MATLAB cell."""
-    suffix = path.suffix.lower()
-    if suffix == ".mat":
-        return _load_mat(path, variable)
-    if suffix == ".npz":
+    """Return an array or a sparse matrix from one of NumPy's files."""
+    if path.suffix.lower() == ".npz":
         return _load_npz(path, variable)
     if variable:
         raise ValueError(f"{path} holds one array, which has no name: leave out ':{variable}'")
-    with _reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         _check_npy(str(path), *_npy_header(file))
         return np.load(path, allow_pickle=False)
 
@@ -53,19 +40,21 @@ def check_entries(count: int, name: str) -> None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Turn what a library raises on a damaged file into one error that names the file."""
     try:
         yield
-    except (TooLargeError, PermissionError):
+    except (TooLargeError, PermissionError, MemoryError):
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # each library has its own kinds
         with path.open("rb") as file:
             pointer = file.read(40).startswith(b"version https://git-lfs")
         cause = "it is a Git LFS pointer, not the data" if pointer else error
         raise ValueError(f"cannot read {path} as a {path.suffix} file: {cause}") from error
 
 
-def _choose(path: Path, variable: str | None, listing: Listing) -> str:
+def choose(path: Path, variable: str | None, listing: Listing) -> str:
+    """The variable that was asked for, or the only one."""
     if variable is None and len(listing) == 1:
         return next(iter(listing))
     if variable is not None and variable in listing:
@@ -77,41 +66,7 @@ def _choose(path: Path, variable: str | None, listing: Listing) -> str:
     raise ValueError(f"{path} {fault}; it holds {present or 'none'}")
 
 
-def _load_mat(path: Path, variable: str | None) -> Any:
-    with _reading(path):
-        found = pymatreader.whosmat(path)
-    listing = {name: (shape, kind) for name, shape, kind in found if name[:1].isalpha()}
-    variable = _choose(path, variable, listing)
-    (shape, kind), name = listing[variable], f"{path}:{variable}"
-    if not kind.startswith(_MATLAB_CLASSES):
-        raise TypeError(f"{name} is a MATLAB {kind}; save a matrix or a cell as its own variable")
-    if 0 in shape:
-        raise ValueError(f"{name} is empty: its shape is {shape}")
-    if kind == "cell" and math.prod(shape) != max(shape):
-        raise ValueError(f"{name} is a cell of shape {shape}; it must be one row or one column")
-    check_entries(sum(shape) if kind == "sparse" else math.prod(shape), name)
-    with _reading(path):
-        if h5py.is_hdf5(path):
-            with h5py.File(path) as file:
-                check_entries(_declared_entries(file[variable]), name)
-        value = pymatreader.read_mat(path, [variable])[variable]
-        if kind == "cell":
-            return [_checked(part, name) for part in (value if max(shape) > 1 else [value])]
-        if kind == "char" or sparse.issparse(value):
-            return _checked(value, name)
-        return np.reshape(value, shape)  # pymatreader squeezes
-
-
-def _declared_entries(node: Any) -> int:
-    """Count the entries of a v7.3 variable and of whatever its cells refer to."""
-    if isinstance(node, h5py.Group):
-        return sum(map(_declared_entries, node.values()))
-    if h5py.check_ref_dtype(node.dtype) and node.size <= MAX_ENTRIES:
-        return sum(_declared_entries(node.file[reference]) for reference in node[()].flat)
-    return node.size
-
-
-def _checked(value: Any, name: str) -> Any:
+def checked(value: Any, name: str) -> Any:
     """Check a loaded value's size, and a sparse matrix's indices, which SciPy takes on trust."""
     check_entries(sum(value.shape) if sparse.issparse(value) else getattr(value, "size", 1), name)
     if hasattr(value, "check_format"):
@@ -121,18 +76,18 @@ def _checked(value: Any, name: str) -> Any:
 
 def _load_npz(path: Path, variable: str | None) -> Any:
     headers = {}
-    with _reading(path), zipfile.ZipFile(path) as archive:
+    with reading(path), zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             with archive.open(member) as file:
                 headers[member.removesuffix(".npy")] = _npy_header(file)
     if variable is None and {"format", "shape", "data"} <= headers.keys():  # from save_npz
-        with _reading(path):
+        with reading(path):
             for header in headers.values():
                 _check_npy(str(path), *header)
-            return _checked(sparse.load_npz(path), str(path))
+            return checked(sparse.load_npz(path), str(path))
     listing = {name: (shape, str(dtype)) for name, (shape, dtype) in headers.items()}
-    variable = _choose(path, variable, listing)
-    with _reading(path), np.load(path, allow_pickle=False) as arrays:
+    variable = choose(path, variable, listing)
+    with reading(path), np.load(path, allow_pickle=False) as arrays:
         _check_npy(f"{path}:{variable}", *headers[variable])
         return arrays[variable]
 

@@ -1,22 +1,19 @@
-"""Tables in CSV and TSV files. What could be read in two ways is refused, with the option."""
+"""Tables of cells. What could be read in two ways is refused, with the option that settles it."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rpsa_cvx._utils.checks import TooLargeError
+from rpsa_cvx.data.columns import is_identifier
+from rpsa_cvx.data.named_array import NamedArray
+from rpsa_cvx.readers.cells import excerpt, read_rows, rectangle
 from rpsa_cvx.readers.options import Layout, either, option
 
-MAX_TEXT_BYTES = 500_000_000
-SUFFIXES = (".csv", ".tsv", ".txt")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
 _INDEX_NAMES = {"", "unnamed: 0", "id", "index"}
 
@@ -32,40 +29,70 @@ class Table:
     names: list[str] | None = None
     index: list[str] | None = None
 
+    index_heading: str | None = None
+
     @classmethod
-    def read(cls, path: Path, layout: Layout) -> "Table":
-        """Split a file into cells, and take off the index column if the layout names one."""
-        size = path.stat().st_size
-        if size > MAX_TEXT_BYTES:
-            raise TooLargeError(
-                f"{path} has {size / 1e9:,.1f} GB of text and would take several times that to "
-                f"read (the limit is {MAX_TEXT_BYTES / 1e9} GB); save it as .npy or .mat"
-            )
-        try:
-            with path.open(encoding=layout.encoding, newline="") as file:
-                numbered = list(_rows(file, path, layout))
-        except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {layout.encoding.removesuffix('-sig')} text; save it as UTF-8, or "
-                f"name its encoding, such as {option('encoding', 'cp1252')} or 'utf-16'"
-            ) from error
-        except LookupError as error:
-            raise ValueError(f"encoding {layout.encoding!r} is unknown") from error
-        if not numbered:
-            raise ValueError(f"{path} is empty")
-        lines, rows = map(list, zip(*numbered, strict=True))
-        if layout.index_column and len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1:
-            rows[0] = np.insert(rows[0], 0, "")  # R gives the index column no heading
-        _check_rectangular(path, lines, rows)
-        table = cls(path, layout, np.stack(rows), lines)
+    def read(cls, path: Path, sheet: str | None, layout: Layout, ragged: bool = False) -> "Table":
+        """Split a file into cells, take off the index column, and keep the chosen columns."""
+        rows = read_rows(path, sheet, layout)
+        layout = rows.layout
+        chooses = layout.columns is not None or bool(layout.drop)
+        lines, cells = rectangle(path, rows, ragged or chooses or layout.allow_missing)
+        table = cls(path, layout, cells, lines)
         if layout.index_column:
-            if table.cells.shape[1] < 2:
+            if cells.shape[1] < 2:
                 raise ValueError(
                     f"{path} has only one column, so it cannot have an index column: give "
                     f"{option('index_column', False)}"
                 )
-            table.index, table.cells = table.cells[:, 0].tolist(), table.cells[:, 1:]
+            place = 0 if layout.index_column is True else table.position(layout.index_column)
+            table.index, table.cells = cells[:, place].tolist(), np.delete(cells, place, axis=1)
+        if chooses:
+            table._choose_columns()
         return table
+
+    def position(self, column: str | int) -> int:
+        """Where a column is. To name one by its heading is to say that there is a header."""
+        headings = self.cells[0].tolist()
+        if not isinstance(column, str):
+            if not 0 <= column < len(headings):
+                counting = " (positions count from 0, after the index column)" * bool(self.index)
+                raise ValueError(
+                    f"{self.path} has {len(headings)} columns, so none is {column}{counting}"
+                )
+            return column
+        fits = [c for c, own in enumerate(headings) if own == column]
+        fits = fits or [
+            c for c, own in enumerate(headings) if own.casefold() == column.strip().casefold()
+        ]
+        if len(fits) != 1:
+            shown = headings if len(headings) <= 20 else excerpt(headings)
+            raise ValueError(f"{self.path} needs one column named {column!r}, but has {shown}")
+        self.layout = replace(self.layout, header=True)
+        return fits[0]
+
+    def _choose_columns(self) -> None:
+        chosen = self.layout.columns
+        kept = range(self.cells.shape[1]) if chosen is None else [self.position(c) for c in chosen]
+        dropped = {self.position(column) for column in self.layout.drop}
+        if not (kept := [c for c in kept if c not in dropped]):
+            raise ValueError(f"no column of {self.path} is left to read")
+        self.cells = self.cells[:, kept]
+        if chosen is not None and self.layout.index_column is None:  # these are meant as data
+            self.layout = replace(self.layout, index_column=False)
+
+    def has_words(self, row: int) -> bool:
+        """Whether a row holds no number at all."""
+        return bool(np.isnan(self._parse(self.cells[row])).all())
+
+    def item_names(self, texts: list[str] | None, heading: str | None = None) -> pd.Index | None:
+        """Names as an index. Whole numbers with no heading may be just pandas' or R's numbering."""
+        if texts is None:
+            return None
+        heading = None if (heading or "").lower() in ("", "unnamed: 0") else heading
+        if heading is None and all(map(_is_plain_integer, texts)):
+            return pd.Index(list(map(int, texts)))
+        return pd.Index(texts, name=heading)
 
     def numbers(self, *, indices: bool = False) -> Any:
         """Return a float64 array, or a data frame if the file names the features.
@@ -76,31 +103,57 @@ class Table:
             self._refuse_index_column(indices)
         self._take_header(self._has_header(indices))
         values = self._parse(self.cells)
-        if not np.isfinite(values).all():
-            raise self._bad_number(*np.argwhere(~np.isfinite(values))[0])
-        names = self.names if self.layout.items == "rows" else self.index
+        bad = ~np.isfinite(values)
+        if self.layout.allow_missing and bad.any():  # an item that lacks this view
+            missing = np.isin(np.strings.lower(self.cells), list(_MISSING))
+            bad &= ~missing.all(axis=int(self.layout.items == "rows"), keepdims=True)
+        if bad.any():
+            raise self._bad_number(*np.argwhere(bad)[0])
+        if self.layout.index_column is None and not indices:
+            self._refuse_identifiers(values)
+        names, index = self.names, self.item_names(self.index, self.index_heading)
+        if self.layout.items == "columns":
+            names, index = self.index, self.item_names(self.names)
         values = self.layout.orient(values)
-        return values if names is None else pd.DataFrame(values, columns=names)
+        return NamedArray.of(values, index) if names is None else pd.DataFrame(values, index, names)
 
     def classes(self, column: str | int | None, as_text: bool, n_items: int | None) -> Any:
         """Return one column of classes, as numbers if all are numbers and otherwise as text."""
-        header = self.layout.header
-        if isinstance(column, str):
-            names, header = self.cells[0].tolist(), True
-            if names.count(column) != 1:
-                raise ValueError(f"{self.path} needs one column named {column!r}, but has {names}")
-            column = names.index(column)
-        if not 0 <= (column or 0) < self.cells.shape[1]:
-            raise ValueError(f"{self.path} has {self.cells.shape[1]} columns, so none is {column}")
-        self.cells = self.cells[:, [column or 0]]
+        place = self.position(column or 0)
+        if place and self.layout.index_column is None and self._first_column_names_rows():
+            self.index = self.cells[:, 0].tolist()
+            self.layout = replace(self.layout, header=True)
+        self.cells, header = self.cells[:, [place]], self.layout.header
         self._take_header(self._classes_have_header(n_items) if header is None else header)
+        missing = np.isin(np.strings.lower(self.cells[:, 0]), list(_MISSING))
+        if self.layout.allow_missing and 0 < missing.sum() < len(missing):
+            lines = np.array(self.lines)[~missing].tolist()
+            known = replace(self, cells=self.cells[~missing], lines=lines)._read_classes(as_text)
+            labels = np.full(
+                len(missing), np.nan, dtype=object if known.dtype.kind == "U" else float
+            )
+            labels[~missing] = known
+            return labels
+        return self._read_classes(as_text)
+
+    def _first_column_names_rows(self) -> bool:
+        heading, *cells = self.cells[:, 0].tolist()
+        has_header = self.layout.header or (self.layout.header is None and is_identifier(heading))
+        names_rows = is_identifier(heading) or heading.lower() in _INDEX_NAMES
+        names_rows = names_rows or np.isnan(self._parse(self.cells[1:, 0])).all()
+        return bool(has_header and names_rows and len(set(cells)) == len(cells))
+
+    def _read_classes(self, as_text: bool) -> Any:
         cells, numbers = self.cells[:, 0].tolist(), self._parse(self.cells[:, 0])
         counts, numeric = Counter(cells), np.isfinite(numbers)
         # Among numbers, words that never recur are stray lines; recurring ones are classes.
         stray = numeric.any() and all(counts[cell] == 1 for cell in self.cells[~numeric, 0])
         for line, cell, is_number in zip(self.lines, cells, numeric, strict=True):
             if cell.lower() in _MISSING:
-                raise ValueError(f"{self.path} has a missing label ({cell!r}) on line {line}")
+                raise ValueError(
+                    f"{self.path} has a missing label ({cell!r}) on line {line}; to keep the row "
+                    f"as unlabelled, give {option('allow_missing', True)}"
+                )
             if not is_number and ((stray and not as_text) or [cell] == self.names):
                 raise ValueError(
                     f"{self.path} has {cell!r} on line {line}, which is unlike the other labels; "
@@ -137,7 +190,11 @@ class Table:
             np.isnan(number) and cell.lower() not in _MISSING and not re.match(r"[-+.]?\d", cell)
             for cell, number in zip(first, numbers, strict=True)
         ]
-        if all(words):
+        others = [cell for cell, word in zip(first, words, strict=True) if not word]
+        if any(words) and all(
+            re.search(r"[^\W\d_]{2}|\d[A-DF-Z]", cell) and cell.lower() not in _MISSING
+            for cell in others
+        ):
             return True
         if any(words) and not self.index:
             fault = self._bad_number(0, words.index(True))
@@ -161,7 +218,7 @@ class Table:
 
     def _maybe_header(self) -> ValueError:
         return ValueError(
-            f"line {self.lines[0]} of {self.path} ({_excerpt(self.cells[0])}) may be a header: "
+            f"line {self.lines[0]} of {self.path} ({excerpt(self.cells[0])}) may be a header: "
             f"{either('header')}; lines of title need {option('skip_rows', 1)} or more"
         )
 
@@ -169,10 +226,11 @@ class Table:
         if not header:
             return
         if len(self.cells) == 1:
-            raise ValueError(f"{self.path} has a header ({_excerpt(self.cells[0])}) and no data")
+            raise ValueError(f"{self.path} has a header ({excerpt(self.cells[0])}) and no data")
         self.names = [name.removeprefix("# ") for name in self.cells[0].tolist()]  # from savetxt
         self.cells, self.lines = self.cells[1:], self.lines[1:]
-        self.index = self.index and self.index[1:]
+        if self.index:
+            self.index_heading, *self.index = self.index
 
     def _refuse_index_column(self, indices: bool) -> None:
         column = self.cells[:, 0]
@@ -184,9 +242,20 @@ class Table:
         named = column[0].lower() in _INDEX_NAMES and np.isnan(self._parse(self.cells[0, 1:])).any()
         if named or text or (counting and (not indices or not column[0])):
             raise ValueError(
-                f"the first column of {self.path} ({_excerpt(column)}) may be an index of row "
+                f"the first column of {self.path} ({excerpt(column)}) may be an index of row "
                 f"names or numbers: {either('index_column')}"
             )
+
+    def _refuse_identifiers(self, values: Any) -> None:
+        for heading, column in zip(self.names or (), values.T, strict=False):
+            distinct = len(np.unique(column)) == len(column) and not (column % 1).any()
+            if is_identifier(heading) and distinct and values.shape[1] > 1:
+                first = heading == (self.names or [""])[0]
+                index = option("index_column", True) if first else option("drop", heading)
+                raise ValueError(
+                    f"the column {heading!r} of {self.path} may be an identifier: give {index} if "
+                    f"it is, or {option('index_column', False)} if it is a feature"
+                )
 
     def _bad_number(self, row: int, column: int) -> ValueError:
         cell, hint = self.cells[row, column], ""
@@ -199,75 +268,13 @@ class Table:
             hint = "; if these are several values, name their delimiter (--delimiter)"
         elif row == 0 and self.layout.header is False:
             hint = f"; if that line is a header, give {option('header', True)}"
+        elif self.names and np.isnan(self._parse(self.cells[:, column])).all():
+            hint = f"; if that column is no feature, give {option('drop', self.names[column])}"
         name = f" ({self.names[column]!r})" if self.names else ""
         return ValueError(
             f"{self.path} has {repr(cell[:60]) if cell else 'an empty cell'} on line "
             f"{self.lines[row]}, column {column + 1 + (self.index is not None)}{name}, where a "
             f"finite number is needed{hint}"
-        )
-
-
-def _rows(file: TextIO, path: Path, layout: Layout) -> Iterator[tuple[int, Any]]:
-    """Yield line numbers and cells, without blank margins. A gap that may be an item stays."""
-    sample = [
-        line for line in islice(file, layout.skip_rows, layout.skip_rows + 20) if line.strip()
-    ]
-    if any("\0" in line for line in sample):
-        raise UnicodeError
-    delimiter = layout.delimiter or _delimiter(sample, path, layout.decimal)
-    file.seek(0)
-    lines = islice(file, layout.skip_rows, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    gap, width = None, 0
-    try:
-        for raw in reader:
-            line, cells = (
-                layout.skip_rows + reader.line_num,
-                [cell.replace("\xa0", " ").strip() for cell in raw],
-            )
-            while cells and not cells[-1]:
-                cells.pop()
-            if not cells:
-                if width == 1 or (width and len(raw) > 1):
-                    gap = gap or line
-                continue
-            if gap and len(cells) == width:  # unequal lines get their own message later
-                raise ValueError(
-                    f"line {gap} of {path} has no values: fill it in, or delete it if it is no "
-                    f"item; to pass over a title, give {option('skip_rows', line - 1)}"
-                )
-            gap, width = None, len(cells)
-            yield line, np.array(cells, dtype=np.dtypes.StringDType())
-    except csv.Error as error:
-        line = layout.skip_rows + reader.line_num
-        raise ValueError(f"{path} has a misplaced quote by line {line}: {error}") from error
-
-
-def _delimiter(sample: list[str], path: Path, decimal: str) -> str:
-    """The first usual delimiter that most lines hold outside quotes."""
-    suffix = path.suffix.lower()
-    usual = "\t" if suffix == ".tsv" else "\t;" + "," * (decimal == ".") + " " * (suffix == ".txt")
-    bare = [re.sub(r'"[^"]*"', "", line.strip()) for line in sample]
-    common = (mark for mark in usual if 2 * sum(mark in line for line in bare) > len(bare))
-    return next(common, "," if suffix == ".csv" and decimal == "." else "\t")
-
-
-def _check_rectangular(path: Path, lines: list[int], rows: list[Any]) -> None:
-    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-    for line, row in zip(lines, rows, strict=True):
-        if len(row) == width:
-            continue
-        hint = "; look for a missing value or a stray delimiter"
-        if line == lines[0] and len(row) > width:
-            hint = "; look for a column with a heading and no values"
-        elif line == lines[0]:
-            above = next(n for n, cells in zip(lines, rows, strict=True) if len(cells) == width) - 1
-            hint = f"; to pass over a title, give {option('skip_rows', above)}"
-            if len(row) == width - 1:
-                hint += f"; if the first column names the rows, {option('index_column', True)}"
-        raise ValueError(
-            f"line {line} of {path} ({_excerpt(row)}) has {len(row)} values where other lines "
-            f"have {width}{hint}"
         )
 
 
@@ -282,5 +289,5 @@ def _counts_up(numbers: Any, starts: tuple[int, ...]) -> bool:
     return numbers[0] in starts and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
 
 
-def _excerpt(cells: Any) -> str:
-    return ", ".join(repr(cell[:30]) for cell in cells[:4].tolist()) + ", ..." * (len(cells) > 4)
+def _is_plain_integer(text: str) -> bool:
+    return re.fullmatch(r"0|[1-9]\d{0,17}", text) is not None

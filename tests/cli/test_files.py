@@ -104,12 +104,15 @@ def test_the_count_of_items_shows_that_text_labels_have_a_header(run, toy):
     assert "may be a header" in run(f"{FIT} -o m.npz", status=2).stderr
 
 
-def test_reordered_columns_are_refused(run, toy):
+def test_columns_are_matched_by_heading(run, toy):
     frame = pd.DataFrame(toy[0], columns=["red", "green", "blue"])
     frame.to_csv("a.csv", index=False)
     run(f"{FIT} -o m.npz")
+    expected = run(f"transform m.npz {AB}").stdout
     frame[["green", "red", "blue"]].to_csv("a.csv", index=False)
-    assert "view 0 has 'green' as column 0" in run(f"transform m.npz {AB}", status=2).stderr
+    assert run(f"transform m.npz {AB}").stdout == expected
+    frame.rename(columns={"red": "pink"}).to_csv("a.csv", index=False)
+    assert "view 0 has no column 'red'" in run(f"transform m.npz {AB}", status=2).stderr
 
 
 RISKY = ["=1+1", "+1", "-2+3", "@SUM(A1)", "007", "1-2", "1e5", "MARCH1", "Sep 2", "TRUE", "'x"]

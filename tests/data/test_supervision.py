@@ -111,6 +111,7 @@ SETS = [{"a", "b"}, {"b"}, {"c"}, set(), {"a"}]
         [SETS],
     ],
 )
+@pytest.mark.filterwarnings("ignore:the labels give only")
 def test_random_triplets_are_uniform_over_the_class_level_triplets(labels):
     def share(a, b):
         return bool(a & b) if isinstance(a, set) else a == b
@@ -127,6 +128,7 @@ def test_random_triplets_are_uniform_over_the_class_level_triplets(labels):
     assert [row[:4] for row in sample] == sorted(row[:4] for row in sample)
 
 
+@pytest.mark.filterwarnings("ignore:the labels give only")
 def test_a_column_is_class_ids_and_many_shared_labels_do_not_wrap():
     column = np.array([[3], [7], [3]])
     assert listed(random_triplets([column] * 2, 50)) == listed(random_triplets([[3, 7, 3]] * 2, 50))

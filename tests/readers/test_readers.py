@@ -10,7 +10,7 @@ from scipy import io, sparse
 
 from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.readers import binary, read_labels, read_pairs, read_triplets, read_view, read_views
-from rpsa_cvx.readers import text as text_reader
+from rpsa_cvx.readers import cells as text_reader
 
 X = np.random.default_rng(0).normal(size=(5, 3))
 SQUARE = np.arange(200, 216, dtype=np.uint8).reshape(4, 4)

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from rpsa_cvx import RPSA, SupervisedRPSA, neighbor_pairs, neighbor_triplets
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.rpsa import estimator
+from rpsa_cvx.rpsa.estimator import from_labels as estimator
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solve import solve
 from tests.paired_data import paired_data
