@@ -41,4 +41,7 @@ from .solving.solve import oracle as oracle
 from .solving.solve import solve as solve
 from .solving.solve import solve_path as solve_path
 from .terms.losses import SmoothLoss as SmoothLoss
+from .tuning.compare import compare_methods as compare_methods
+from .tuning.estimators import LCFSCV as LCFSCV
+from .tuning.estimators import RPSACV as RPSACV
 from .verification.verify import verify as verify

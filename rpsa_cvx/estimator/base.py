@@ -252,9 +252,12 @@ class CommonSpaceEstimator(BaseEstimator):
         """Say which rows are one item, and which label and weight are its own."""
         y = y if self._reads_labels or self.coordinates == "canonical" else None
         study = match(views, y, sample_weight, unmatched=self.unmatched, unlabeled=self.unlabeled)
+        self._check_labels(study)
+        return study
+
+    def _check_labels(self, study: Study) -> None:
         if study.y is not None and self.unlabeled is None and self._has_classes(study):
             warn_if_marked(study.only_labeled().labels()[0].classes)
-        return study
 
     def _has_classes(self, study: Study) -> bool:
         return True

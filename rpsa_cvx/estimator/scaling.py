@@ -13,7 +13,7 @@ from rpsa_cvx.data.views import Matrix, to_dense
 
 RANGE_TO_SCALE = 1e250
 _ROUNDING = 100 * EPSILON  # a column whose relative spread is below this is constant
-_OUTWEIGHS = 1.0
+_OUTWEIGHS = 3.0  # times a training row's squared length, on average over the new rows
 _FAR = 30  # deviations from the training mean
 _TINY = 0.1  # of the median column's deviation
 

@@ -69,7 +69,7 @@ def test_the_training_rows_are_neither_written_to_nor_kept(model):
     [
         (VIEWS[:1], "expected 2 views, got 1"),
         ([VIEWS[0], VIEWS[1][:, :3]], r"view 1 \('text'\) has 3 columns, but 4 were learnt"),
-        ([NAMED["image"][list("acbd")], VIEWS[1]], "'c' as column 1, but 'b' was learnt"),
+        ([NAMED["image"].set_axis(list("axcd"), axis=1), VIEWS[1]], "has no column 'b'"),
         ({"text": VIEWS[1], "image": VIEWS[0]}, r"views are \('text', 'image'\)"),
         ([VIEWS[0], VIEWS[1] * np.nan], "view 1 .* has NaN at row 0, column 0"),
     ],

@@ -95,8 +95,8 @@ class SupervisedRPSA(RPSAEstimator):
         gamma2 = _gamma(self.gamma2, "gamma2", 0.01 * C / couples, features)
         return self._problem(training, triplets, pairs, gamma1=gamma1, gamma2=gamma2)
 
-    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
-        study = super()._match(views, y, sample_weight)
+    def _check_labels(self, study: Study) -> None:
+        super()._check_labels(study)
         if study.y is None and (len(study.rows) == 1 or not study.paired):
             raise ValueError(
                 "y is required, unless there are paired views to match with each other"
@@ -108,7 +108,6 @@ class SupervisedRPSA(RPSAEstimator):
                 "but each value is taken as a class; put measurements into bins, or use LCFS, which "
                 "regresses on them"
             )
-        return study
 
     def _usable(self, study: Study) -> Study:
         """An unlabelled row with no counterpart could only be a false negative."""

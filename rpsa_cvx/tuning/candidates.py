@@ -1,0 +1,116 @@
+"""What the searches try, once the screen has ranked the feature maps."""
+
+from typing import Any
+
+import numpy as np
+
+from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.screen import RIDGES, WIDTHS
+from rpsa_cvx.tuning.search import Path, Search, Settings
+
+CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
+LAMBDAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.05, 0.005)
+GRIDS = {"C": CS, "lambda1": LAMBDAS, "coordinate_ridge": RIDGES, "kernel_width": WIDTHS}
+_QUICK_ORDER = 400  # of A: up to here a whole path costs less than the screen
+_PAIR_SHARES = (0.0, 0.1, 1.0)  # gamma2 / C, beside the default's 0.01
+
+
+def features_of(result: Any) -> Settings:
+    """A result's settings, without those that need no new fit."""
+    return {k: v for k, v in result.settings.items() if k not in ("metric", "n_components")}
+
+
+def screened(search: Search) -> list[Settings]:
+    """The best canonical coordinates, and the best without a kernel."""
+    found = search.best("screen"), search.best("screen", where=lambda own: "kernel" not in own)
+    settings = [features_of(result) for result in found if result]
+    return settings[:1] if settings[:1] == settings[1:] else settings
+
+
+def without_coordinates(settings: Settings) -> Settings:
+    """Only the scaling and the kernel."""
+    return {name: value for name, value in settings.items() if not name.startswith("coordinate")}
+
+
+def have_same_features(task: Task) -> bool:
+    """Whether the views could be compared as they are."""
+    return len({np.shape(X)[1] for X in task.views}) == 1
+
+
+def search_rpsa(search: Search, task: Task, model: Any) -> None:
+    """Paths in C from the best coordinates, from no change, and from the plain default."""
+    grid = CS[1:5] if task.kind == "classes" else CS[2:6] if task.supervision else CS[3:7]
+    steps, paths = [{"C": C} for C in grid], []
+    for own in screened(search)[:1]:
+        paths += [Path(own, steps), Path(own | {"prior": "identity"}, steps)]
+    if have_same_features(task):
+        unchanged = {"preprocessing": "scale", "prior": "identity"}
+        if min(sum(map(len, task.study.rows)), np.shape(task.views[0])[1]) > 2 * _QUICK_ORDER:
+            unchanged |= {"coordinates": "pca"}
+        paths += [Path(unchanged | {"shared_map": True}, steps)]
+        paths += [Path(unchanged, steps)] * (len(task.views) > 1)
+    quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
+    default = {"C": 10.0} if not task.supervision else {}
+    paths.append(Path({}, steps if quick and default else [default]))
+    paths += [Path({"preprocessing": "scale"}, steps)] * quick
+    paths += [Path({}, steps)] * (quick and not default)
+    search.follow("fit", model, paths)
+    _follow_the_edge(search, model, "C", grid)
+
+    best = search.best("fit")
+    has_pairs = (
+        task.supervision["pairs"] is not None
+        if task.supervision
+        else task.study.paired and len(task.views) > 1
+    )
+    if best and has_pairs and "C" in best.settings and (quick or features_of(best) != default):
+        settings = features_of(best)
+        C = settings.pop("C")
+        search.follow(
+            "fit",
+            model,
+            [Path(settings, [{"C": C, "gamma2": share * C} for share in _PAIR_SHARES])],
+        )
+
+
+def search_lcfs(search: Search, task: Task, model: Any) -> None:
+    """Paths in lambda1 on the best feature maps with and without their coordinates, then lambda2."""
+    grid = LAMBDAS[3:6]
+    steps, found = [{"lambda1": value} for value in grid], screened(search)
+    maps = [*found[:1], *map(without_coordinates, found), {}]
+    search.follow("fit", model, [Path(own, steps) for own in maps])
+    _follow_the_edge(search, model, "lambda1", grid)
+    if best := search.best("fit"):
+        search.follow(
+            "fit",
+            model,
+            [Path(features_of(best), [{"lambda2": value} for value in (0.1, 1.0, 3.0)])],
+        )
+
+
+def _follow_the_edge(search: Search, model: Any, name: str, tried: tuple[float, ...]) -> None:
+    """Go on past an end of the values that were tried, for as long as that scores better."""
+    grid = GRIDS[name]
+    while (best := search.best("fit")) and best.settings.get(name) in (tried[0], tried[-1]):
+        settings = features_of(best)
+        place = grid.index(value := settings.pop(name)) + (1 if value == tried[-1] else -1)
+        if not 0 <= place < len(grid):
+            return
+        search.follow("fit", model, [Path(settings, [{name: grid[place]}])])
+        tried = (*tried, grid[place]) if value == tried[-1] else (grid[place], *tried)
+
+
+def at_an_edge(search: Search, best: Any, margin: float) -> list[str]:
+    """The settings at an end of their grid, where the score was still rising by over ``margin``."""
+    names = []
+    for name, grid in GRIDS.items():
+        if (value := best.settings.get(name)) not in (grid[0], grid[-1]):
+            continue
+        stage = "fit" if name in ("C", "lambda1") else "screen"
+        there = search.best(stage, where=lambda own, name=name, value=value: own.get(name) == value)  # type: ignore[misc]
+        others = search.best(
+            stage, where=lambda own, name=name, value=value: own.get(name, value) != value
+        )  # type: ignore[misc]
+        if there and others and there.merit > others.merit + margin:
+            names.append(f"{name}={value:g}")
+    return names

@@ -1,0 +1,214 @@
+"""``compare_methods``: ours and the baselines on the same folds, each validated in the same way."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from tqdm.auto import tqdm
+
+from rpsa_cvx import baselines
+from rpsa_cvx._utils.checks import check_choice, check_count, warn
+from rpsa_cvx.rpsa.estimator import RPSA
+from rpsa_cvx.tuning import candidates
+from rpsa_cvx.tuning.estimators import LCFSCV, RPSACV, SelfTuning
+from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.screen import RIDGES
+from rpsa_cvx.tuning.search import Path, Search
+
+COORDINATES_ALONE, NO_LEARNING, CHANCE = "coordinates alone", "no learning", "chance"
+_RIDGES = [{"ridge": ridge} for ridge in RIDGES[1:-1]]
+_CS = [{"C": C} for C in (0.1, 1.0, 10.0, 100.0, 1000.0)]
+# Each baseline, the settings to validate, and whether it needs classes.
+_BASELINES: dict[str, tuple[Any, list[dict[str, Any]], bool]] = {
+    "CCA": (baselines.MultiviewCCA(None), _RIDGES, False),
+    "PLS": (baselines.PLS(16), [{}], False),
+    "BLM": (baselines.BLM(None), [{}], False),
+    "ridge regression": (
+        baselines.RidgeRegression(),
+        [r | {"target": t} for t in (0, -1) for r in _RIDGES],
+        False,
+    ),
+    "Procrustes": (baselines.Procrustes(), [{}], False),
+    "GMLDA": (
+        baselines.GMLDA(None),
+        [r | {"alpha": a} for a in (10.0, 100.0) for r in _RIDGES],
+        True,
+    ),
+    "GMMFA": (baselines.GMMFA(None), _RIDGES, True),
+    "semantic matching": (baselines.SemanticMatching(), _CS, True),
+}
+
+
+def compare_methods(
+    views: Any,
+    y: Any = None,
+    *,
+    triplets: Any = None,
+    pairs: Any = None,
+    sample_weight: Any = None,
+    methods: Sequence[str] | None = None,
+    n_splits: int = 3,
+    **options: Any,
+) -> pd.DataFrame:
+    """Score every method that applies on held-out folds, with its settings chosen inside each fold.
+
+    A baseline gets what ours get: both scalings, the best kernel of the same screen, its own grid,
+    and every distance and number of components.
+
+    Parameters
+    ----------
+    views, y, triplets, pairs, sample_weight
+        As for :meth:`RPSACV.fit`.
+    methods : list of str, optional
+        The rows to compute, by their names in the table.
+    n_splits : int
+        The outer folds, which no choice sees.
+    **options
+        Parameters of :class:`RPSACV`, such as ``hold_out``, ``kernels`` or ``n_jobs``. ``max_time``
+        limits each method's search in each fold.
+
+    Returns
+    -------
+    A data frame with one row per method, the best first: its mean ``score`` and the ``std`` over
+    the folds, its ``seconds`` a fold with the search, and the ``settings`` chosen in each fold.
+    The row ``"coordinates alone"`` is the kernel and coordinates with no convex solve.
+    """
+    tuner = RPSACV(**options)
+    task = Task.of(tuner, views, y, sample_weight, triplets=triplets, pairs=pairs)
+    task = replace(task, measure=tuner.measure or task.measure)
+    names = _applicable(task)
+    for name in [methods] if isinstance(methods, str) else methods or ():
+        check_choice(name, "each of methods, for these data,", names)
+    names = [
+        name
+        for name in names
+        if methods is None or name in ([methods] if isinstance(methods, str) else methods)
+    ]
+    folds = task.folds(
+        check_count(n_splits, "n_splits", minimum=2), tuner.hold_out, tuner.random_state
+    )
+    rows = [
+        row
+        for fold in tqdm(folds, "folds", disable=not tuner.progress)
+        for row in score_methods(names, *fold, tuner)
+    ]
+    by_method = pd.DataFrame(rows).groupby("method", sort=False)
+    table = by_method.agg(
+        score=("score", lambda own: own.mean(skipna=False)),
+        std=("score", "std"),
+        seconds=("seconds", "mean"),
+        settings=("settings", list),
+    )
+    measure = "triplet accuracy" if task.supervision else getattr(task.measure, "__name__", "score")
+    table.attrs["measure"] = measure.replace("_", " ")
+    return table.sort_values("score", ascending=False, kind="stable")
+
+
+def _applicable(task: Task) -> list[str]:
+    paired = task.study.paired and len(task.views) > 1
+    classes = task.kind == "classes" and not task.study.labels()[0].multiple
+    names = ["RPSA"] + ["LCFS"] * (task.kind == "classes" and task.study.paired)
+    for name, (_, _, needs_classes) in _BASELINES.items():
+        fits = (
+            classes and (task.study.paired or name == "semantic matching")
+            if needs_classes
+            else paired
+        )
+        names += [name] * bool(fits and (name != "PLS" or len(task.views) == 2))
+    return (
+        names + [COORDINATES_ALONE] + [NO_LEARNING] * candidates.have_same_features(task) + [CHANCE]
+    )
+
+
+def score_methods(
+    names: Sequence[str], train: Task, test: Task, tuner: SelfTuning
+) -> list[dict[str, Any]]:
+    """Tune each method on one task, and score it on another. The screen is shared, and each is charged for it."""
+    began = perf_counter()
+    screened = tuner.start_search(train)
+    screening, rows = perf_counter() - began, []
+    for name in names:
+        began, search = perf_counter(), replace(screened, results=list(screened.results), errors=[])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                score, settings = _methods(name)(search, train, test, tuner)
+        except ValueError as error:
+            warn(f"{name} has no score, since it failed in a fold: {error}")
+            score, settings = np.nan, {}
+        seconds = perf_counter() - began + screening * (name not in (NO_LEARNING, CHANCE))
+        rows.append({"method": name, "score": score, "seconds": seconds, "settings": settings})
+    return rows
+
+
+def _methods(name: str) -> Callable[..., tuple[float, dict[str, Any]]]:
+    others: dict[str, Any] = {
+        "RPSA": partial(_ours, RPSACV),
+        "LCFS": partial(_ours, LCFSCV),
+        COORDINATES_ALONE: _coordinates_alone,
+        NO_LEARNING: _no_learning,
+        CHANCE: _chance,
+    }
+    return others.get(name) or partial(_baseline, *_BASELINES[name][:2])
+
+
+def _ours(
+    kind: Any, search: Search, train: Task, test: Task, tuner: SelfTuning
+) -> tuple[float, Any]:
+    fitted = kind(**tuner.get_params()).fit_task(train, search)
+    return _score(fitted.best_estimator_, test), fitted.best_params_
+
+
+def _baseline(
+    model: Any, steps: Any, search: Search, train: Task, test: Task, tuner: Any
+) -> tuple[float, Any]:
+    maps = [{"preprocessing": "standardize"}, {"preprocessing": "scale"}]
+    maps += [
+        own
+        for own in map(candidates.without_coordinates, candidates.screened(search))
+        if own not in maps
+    ]
+    if max(np.shape(X)[1] for X in train.views) > 2 * tuner.max_items:
+        maps = [own if "kernel" in own else own | {"coordinates": "pca"} for own in maps]
+    return _validated(model, [Path(own, steps) for own in maps], search, train, test)
+
+
+def _no_learning(search: Search, train: Task, test: Task, tuner: Any) -> tuple[float, Any]:
+    paths = [Path({"preprocessing": how}) for how in (None, "scale", "standardize")]
+    return _validated(baselines.NoLearning(), paths, search, train, test, whole=True)
+
+
+def _validated(
+    model: Any, paths: list[Path], search: Search, train: Task, test: Task, whole: bool = False
+) -> tuple[float, Any]:
+    model = clone(model).set_params(random_state=search.seed)
+    search.follow("fit", model, paths)
+    best = search.best("fit", where=lambda own: not (whole and own["n_components"]))
+    if best is None:
+        raise search.errors[0] if search.errors else ValueError("max_time left no time to fit it")
+    model.set_params(**best.settings)
+    return _score(model._fit(train.prepare(model)), test), best.settings
+
+
+def _coordinates_alone(search: Search, train: Task, test: Task, tuner: Any) -> tuple[float, Any]:
+    best = search.best("screen")
+    if best is None:
+        raise search.errors[0] if search.errors else ValueError("no coordinates were found")
+    model = baselines.NoLearning(**best.settings, random_state=search.seed)
+    # Only RPSA can read the coordinates off triplets.
+    learner = RPSA(**best.settings, random_state=search.seed) if train.supervision else model
+    return _score(model._fit(train.prepare(learner)), test), best.settings
+
+
+def _chance(search: Search, train: Task, test: Task, tuner: Any) -> tuple[float, Any]:
+    """With every item at one point all rankings tie, and a tie scores its expectation."""
+    return test.score([np.ones((len(rows), 1)) for rows in test.study.rows], "euclidean"), {}
+
+
+def _score(model: Any, test: Task) -> float:
+    return test.score(model._embed_study(test.study), model.metric)

@@ -1,0 +1,248 @@
+"""``RPSACV`` and ``LCFSCV``, which choose their settings by cross-validation on the training rows."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from rpsa_cvx._utils.checks import Array, IntArray, check_count, check_number, warn
+from rpsa_cvx.lcfs.estimator import LCFS
+from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
+from rpsa_cvx.tuning import candidates
+from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.search import Search, sized
+
+_STILL_RISING = 1e-3
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SelfTuning(BaseEstimator):
+    """The base of :class:`RPSACV` and :class:`LCFSCV`.
+
+    The search first screens scalings, kernels and canonical coordinates with no convex solve. It
+    then fits the best of them, and the plain default, along warm-started paths. The winner is fitted
+    again to all the rows. Methods such as ``transform`` and ``save`` are that model's.
+
+    Parameters
+    ----------
+    cv : int
+        The number of folds.
+    hold_out : {"items", "classes", "triplets"}
+        What will be new when the model is used: other items of the same classes, whole classes
+        such as unseen people, or further triplets about the same items.
+    measure : function, optional
+        A retrieval measure of :mod:`rpsa_cvx.metrics`, by default ``mean_average_precision``.
+        Triplets are scored by their weighted accuracy.
+    kernels : bool
+        Whether to try kernels. Without them the model has a ``linear_map``.
+    max_time : float, optional
+        Seconds for the search, which then takes the best so far. The last fit comes on top.
+    max_items : int
+        With labels or pairs, the search uses a sample of about this many items a view.
+    n_jobs : int, optional
+        As for joblib, whose backend may be Dask.
+    progress : bool
+    tol : float
+        The duality gap of the last fit.
+    class_weight, unmatched, unlabeled, random_state
+        As for the other estimators. ``random_state`` is a whole number, and also draws the folds.
+
+    Attributes
+    ----------
+    best_estimator_ : SupervisedRPSA, RPSA or LCFS
+    best_params_ : dict
+        Its settings that are not the defaults.
+    best_score_ : float
+        Its mean score over the folds. It won the search, so this flatters it a little.
+    cv_results_ : dict of lists
+        One entry per candidate, ready for ``pandas.DataFrame``. Those whose ``stage`` is
+        ``"screen"`` are the coordinates alone.
+    metric_ : str
+    solution_ : Solution
+    """
+
+    cv: int = 3
+    hold_out: str = "items"
+    measure: Any = None
+    kernels: bool = True
+    max_time: float | None = None
+    max_items: int = 3000
+    n_jobs: int | None = None
+    progress: bool = False
+    tol: float = 1e-3
+    class_weight: Any = None
+    unmatched: str = "error"
+    unlabeled: Any = None
+    random_state: int = 0
+
+    def fit(
+        self,
+        views: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        triplets: Any = None,
+        pairs: Any = None,
+        weights: Any = None,
+    ) -> Self:
+        """Choose the settings, and fit. Give labels, triplets, or for plain pairs the views alone."""
+        task = Task.of(
+            self, views, y, sample_weight, triplets=triplets, pairs=pairs, weights=weights
+        )
+        return self.fit_task(replace(task, measure=self.measure or task.measure))
+
+    def fit_task(self, task: Task, search: Search | None = None) -> Self:
+        """Fit to a task, going on from a search that has screened it already.
+
+        :meta private:
+        """
+        model = self._model(task)
+        search = search or self.start_search(task)
+        self._search(search, task, model)
+        best = search.best("fit")
+        if best is None and not search.ran_out:
+            raise search.errors[0] if search.errors else ValueError("no fold has anything to score")
+        chosen = best or search.best("screen")
+        if search.ran_out:
+            warn(
+                f"max_time={self.max_time:g} ended the search early, so it chose among fewer settings"
+            )
+        elif edges := candidates.at_an_edge(search, best, _STILL_RISING):
+            warn(
+                f"{' and '.join(edges)} is at the edge of its grid, so a value beyond it may do better"
+            )
+        self.best_params_ = sized(chosen.settings, task) if chosen else {}
+        self.best_score_ = float(np.mean(chosen.scores)) if chosen else np.nan
+        self.cv_results_ = _table(search)
+        model.set_params(**self.best_params_, progress=self.progress)
+        self.best_estimator_ = model._fit(task.prepare(model))
+        self.solution_, self.metric_ = model.solution_, model.metric
+        return self
+
+    def start_search(self, task: Task) -> Search:
+        """Draw the folds, and screen the feature maps.
+
+        :meta private:
+        """
+        seed = check_count(self.random_state, "random_state", minimum=0)
+        most = check_count(self.max_items, "max_items")
+        budget = (
+            None
+            if self.max_time is None
+            else check_number(self.max_time, "max_time", positive=True)
+        )
+        folds = task.folds(check_count(self.cv, "cv", minimum=2), self.hold_out, seed, most)
+        search = Search(folds, seed, budget, self.n_jobs, self.progress)
+        search.screen(task, self.kernels)
+        return search
+
+    def transform(self, views: Any, n_components: int | None = None) -> list[Array]:
+        """Embed each view."""
+        return self._fitted.transform(views, n_components)
+
+    def fit_transform(self, views: Any, y: Any = None, **supervision: Any) -> list[Array]:
+        """Fit, and embed the training rows."""
+        return self.fit(views, y, **supervision).transform(views)
+
+    def transform_view(self, X: Any, view: int | str, n_components: int | None = None) -> Array:
+        """Embed rows of one view."""
+        return self._fitted.transform_view(X, view, n_components)
+
+    def fuse(self, views: Any, n_components: int | None = None) -> Array:
+        """One feature vector per item."""
+        return self._fitted.fuse(views, n_components)
+
+    def retrieve(self, *arguments: Any, **options: Any) -> tuple[IntArray, Array]:
+        """Find the gallery rows nearest to each query, by the distance that was chosen."""
+        return self._fitted.retrieve(*arguments, **options)
+
+    def score(self, views: Any, y: Any = None, *arguments: Any, **options: Any) -> float:
+        """The mAP over all directions, by the distance that was chosen."""
+        return self._fitted.score(views, y, *arguments, **options)
+
+    def linear_map(self, view: int | str, n_components: int | None = None) -> tuple[Array, Array]:
+        """A view's weight and bias, unless a kernel was chosen."""
+        return self._fitted.linear_map(view, n_components)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Save ``best_estimator_``, which is what ``load_model`` then returns."""
+        self._fitted.save(path)
+
+    @property
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def _passed_on(self) -> dict[str, Any]:
+        names = "tol", "class_weight", "unmatched", "unlabeled", "random_state"
+        return {name: getattr(self, name) for name in names}
+
+    def _model(self, task: Task) -> Any:
+        raise NotImplementedError
+
+    def _search(self, search: Search, task: Task, model: Any) -> None:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RPSACV(SelfTuning):
+    """RPSA that chooses its scaling, kernel, coordinates, prior, C, gamma2, components and distance.
+
+    Its parameters and attributes are those of :class:`~rpsa_cvx.tuning.estimators.SelfTuning`.
+
+    Examples
+    --------
+    >>> from rpsa_cvx import datasets
+    >>> views, y = datasets.make_toy().subset()
+    >>> model = RPSACV(kernels=False).fit(views, y)
+    >>> model.solution_.converged, model.best_score_ > 0.8
+    (True, True)
+    """
+
+    def _model(self, task: Task) -> Any:
+        if task.supervision:
+            if self.class_weight is not None:
+                raise ValueError("class_weight goes with labels; give triplets their own weights")
+            return RPSA(**self._passed_on())
+        model = SupervisedRPSA(**self._passed_on())
+        model._check_labels(task.study)
+        return model
+
+    def _search(self, search: Search, task: Task, model: Any) -> None:
+        candidates.search_rpsa(search, task, model)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LCFSCV(SelfTuning):
+    """LCFS that chooses its scaling, kernel, coordinates, lambdas, components and distance.
+
+    Its parameters and attributes are those of :class:`~rpsa_cvx.tuning.estimators.SelfTuning`.
+    """
+
+    def _model(self, task: Task) -> Any:
+        if task.supervision or task.study.y is None or not task.study.paired:
+            raise ValueError(
+                "LCFS regresses paired views on their labels; RPSACV takes pairs and triplets"
+            )
+        model = LCFS(**self._passed_on())
+        if not model._has_classes(task.study):
+            raise ValueError("LCFSCV scores retrieval, so y must hold classes and not measurements")
+        model._check_labels(task.study)
+        return model
+
+    def _search(self, search: Search, task: Task, model: Any) -> None:
+        candidates.search_lcfs(search, task, model)
+
+
+def _table(search: Search) -> dict[str, list[Any]]:
+    scores = np.array([result.scores for result in search.results]).reshape(-1, len(search.folds))
+    return {
+        "stage": [result.stage for result in search.results],
+        "params": [result.settings for result in search.results],
+        "mean_test_score": scores.mean(axis=1).tolist(),
+        "std_test_score": scores.std(axis=1).tolist(),
+        **{f"split{k}_test_score": column.tolist() for k, column in enumerate(scores.T)},
+    }

@@ -1,0 +1,172 @@
+"""A learning task, and its folds. A fold holds out what will be new when the model is used."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rpsa_cvx import metrics
+from rpsa_cvx._utils.checks import Array, check_choice
+from rpsa_cvx.data.items import Items
+from rpsa_cvx.data.study import Study, match
+from rpsa_cvx.data.views import unpack_views
+from rpsa_cvx.estimator import CommonSpaceEstimator, Training
+from rpsa_cvx.estimator.scoring import mean_over_directions
+from rpsa_cvx.model_selection import TripletKFold
+from rpsa_cvx.rpsa.estimator.from_triplets import given_supervision
+
+HOLD_OUTS = ("items", "classes", "triplets")
+_FEWEST_TRIPLETS = 20  # to test on, in a fold that holds out items
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Matched rows with their labels, or with triplets and pairs that count within those rows."""
+
+    study: Study
+    supervision: dict[str, Any] = field(default_factory=dict)
+    measure: Callable[..., float] = metrics.mean_average_precision
+
+    @classmethod
+    def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:
+        """From the arguments of ``fit``. ``settings`` has ``unmatched`` and ``unlabeled``."""
+        if given.get("triplets") is None and getattr(views, "triplets", None) is None:
+            if any(part is not None for part in given.values()):
+                raise ValueError(
+                    "pairs and weights go with triplets; plain pairs need only the views"
+                )
+            options = {"unmatched": settings.unmatched, "unlabeled": settings.unlabeled}
+            study = match(views, y, sample_weight, **options)
+            if study.y is None and (len(study.rows) == 1 or not study.paired):
+                raise ValueError("give labels, triplets, or paired views to match with each other")
+            return cls(study)
+        if sample_weight is not None:
+            raise ValueError("sample_weight goes with labels; give triplets their own weights")
+        supervision = given_supervision(views, settings.unmatched, **given)
+        items = Items(views, triplets=supervision["triplets"], pairs=supervision["pairs"])
+        if supervision["weights"] is not None:
+            (only,) = items.comparisons
+            items.triplets = type(only)(
+                **only._per_row() | {"weights": only.weights * supervision["weights"]}
+            )
+        return cls._of_items(items)
+
+    @classmethod
+    def _of_items(cls, items: Items) -> Self:
+        study = match(items.arrays, paired=False)
+        study = replace(study, views=items, rows=[np.arange(n) for n in items.lengths])
+        return cls(study, {"triplets": items.triplets, "pairs": items.pairs, "weights": None})
+
+    @property
+    def kind(self) -> str:
+        """``"triplets"``, ``"pairs"`` if a label hardly recurs within a view, or ``"classes"``."""
+        if self.supervision:
+            return "triplets"
+        labels = self.study.only_labeled().labels()
+        few = any(not y.multiple and 2 * len(np.unique(y.codes)) > len(y) for y in labels if len(y))
+        return "pairs" if few else "classes"
+
+    @property
+    def views(self) -> list[Any]:
+        """The rows that are used."""
+        return self.study.take(unpack_views(self.study.views)[0])
+
+    @property
+    def n_items(self) -> int:
+        """The most rows in a view."""
+        return max(map(len, self.study.rows))
+
+    def prepare(self, model: CommonSpaceEstimator) -> Training:
+        """The training set in a model's features."""
+        return model._prepare(self.study, **self.supervision)
+
+    def score(self, embeddings: Sequence[Array], metric: str) -> float:
+        """The weighted accuracy on the triplets, or else the mean measure over the directions."""
+        if self.supervision:
+            return metrics.triplet_accuracy(
+                list(embeddings), self.supervision["triplets"], metric, weighted=True
+            )
+        return mean_over_directions(self.measure, embeddings, self.study.labels(), metric=metric)
+
+    def folds(
+        self, n_splits: int, hold_out: str, seed: int, most: int | None = None
+    ) -> list[tuple[Self, Self]]:
+        """A task to train on and one to test on, for each fold, among at most ``most`` items a view."""
+        check_choice(hold_out, "hold_out", HOLD_OUTS)
+        if hold_out == ("classes" if self.supervision else "triplets"):
+            raise ValueError(f"hold_out={hold_out!r} needs {hold_out}, and there are none")
+        rng = np.random.default_rng(seed)
+        if self.supervision:
+            return self._triplet_folds(n_splits, hold_out, rng)
+        fold_of = self._fold_of_items(
+            n_splits, hold_out == "classes" or self.kind == "pairs", rng, most
+        )
+        return [
+            (
+                self._keep((fold_of != fold) & (fold_of >= 0)),
+                self._keep(fold_of == fold, to_test=True),
+            )
+            for fold in range(n_splits)
+        ]
+
+    def _keep(self, kept: NDArray[np.bool_], to_test: bool = False) -> Self:
+        study = self.study.keep(kept)
+        return replace(self, study=study.only_labeled() if to_test else study)
+
+    def _fold_of_items(self, n_splits: int, whole_classes: bool, rng: Any, most: int | None) -> Any:
+        """Each item's fold, or -1 to leave it out. Items are dealt out class by class."""
+        study = self.study
+        classes = np.zeros(len(study.labeled), dtype=np.intp)
+        for items, y in zip(study.items, study.labels(), strict=True):
+            classes[items] = (
+                np.unique(y.codes, axis=0, return_inverse=True)[1].ravel()
+                if y.multiple
+                else y.codes
+            )
+        share = min(1.0, (most or np.inf) / self.n_items)
+        if whole_classes:
+            present, classes = np.unique(classes, return_inverse=True)
+            if len(present) < 2 * n_splits:
+                raise ValueError(
+                    f"{n_splits} folds need {2 * n_splits} classes or pairs, and there are {len(present)}"
+                )
+            places = rng.permutation(len(present))
+            return np.where(
+                places < max(share * len(present), 2 * n_splits), places % n_splits, -1
+            )[classes]
+        if min(map(len, study.rows)) < 2 * n_splits:
+            raise ValueError(f"{n_splits} folds need {2 * n_splits} rows in every view")
+        view = study.present.argmax(axis=1) if not study.paired else np.zeros_like(classes)
+        order = np.lexsort((rng.random(len(classes)), np.where(study.labeled, classes, -1), view))
+        return np.where(rng.random(len(classes)) < share, np.argsort(order) % n_splits, -1)
+
+    def _triplet_folds(self, n_splits: int, hold_out: str, rng: Any) -> list[tuple[Self, Self]]:
+        items: Items = self.study.views
+        if hold_out == "triplets":
+            splits = list(
+                TripletKFold(n_splits, random_state=int(rng.integers(2**31))).split(items)
+            )
+        else:  # views of one length lose the same rows, which may be the same items
+            seed = rng.integers(2**31)
+            orders = [
+                np.random.default_rng(seed).permutation(len(order))[np.argsort(order)]
+                for order in items.order
+            ]
+            fold_of = np.concatenate(orders) % n_splits
+            splits = [
+                (np.flatnonzero(fold_of != f), np.flatnonzero(fold_of == f))
+                for f in range(n_splits)
+            ]
+        folds = [(items[train], items[test]) for train, test in splits]
+        if (
+            hold_out == "items"
+            and sum(len(p) for _, test in folds for p in test.comparisons)
+            < _FEWEST_TRIPLETS * n_splits
+        ):
+            raise ValueError(
+                "too few triplets lie wholly among the held-out items to choose by; if the model is "
+                "for further judgements of these same items, use hold_out='triplets'"
+            )
+        return [(self._of_items(train), self._of_items(test)) for train, test in folds]

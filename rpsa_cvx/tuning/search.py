@@ -1,0 +1,159 @@
+"""Cross-validation along warm-started paths, within a time budget."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from time import time
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from tqdm.auto import tqdm
+
+from rpsa_cvx import metrics
+from rpsa_cvx.estimator import CommonSpaceEstimator
+from rpsa_cvx.tuning import screen
+from rpsa_cvx.tuning.folds import Task
+
+Settings = dict[str, Any]
+Scores = list[tuple[Settings, float]]
+COMPONENTS = (2, 4, 8, 16, 32, 64, 128)
+_SEARCH_TOL = 1e-2  # scores hardly change beyond it, and only the last fit is kept
+_WORTH_A_CUT = 0.002  # fewer components are one more choice among many, so they must gain this
+
+
+class Path(NamedTuple):
+    """Fits that share their features. Each step changes a few more settings of the last."""
+
+    shared: Settings
+    steps: Sequence[Settings] = ({},)
+
+
+class Result(NamedTuple):
+    """The scores of some settings on the folds."""
+
+    settings: Settings
+    scores: list[float]
+    stage: str
+
+    @property
+    def merit(self) -> float:
+        """The mean score, less a toll on cutting components."""
+        return float(np.mean(self.scores)) - _WORTH_A_CUT * bool(self.settings.get("n_components"))
+
+
+@dataclass
+class Search:
+    """Collects the results of one search. Work that would begin after the deadline is skipped."""
+
+    folds: list[tuple[Task, Task]]
+    seed: int
+    max_time: float | None = None
+    n_jobs: int | None = None
+    progress: bool = False
+    results: list[Result] = field(default_factory=list)
+    errors: list[Exception] = field(default_factory=list)
+    ran_out: bool = False
+
+    def __post_init__(self) -> None:
+        self._deadline = time() + (self.max_time or np.inf)  # other processes share this clock
+
+    def screen(self, task: Task, kernels: bool) -> None:
+        """Score the coordinates alone, and follow the kernel's width for as long as that helps."""
+        maps, tried = screen.feature_maps(task, kernels), []
+        while maps:
+            self._run("screen", [partial(screen.screen, own, seed=self.seed) for own in maps], 0.4)
+            tried += maps
+            best = self.best("screen")
+            maps = [
+                own
+                for own in screen.neighbouring_widths(best.settings if best else {})
+                if own not in tried
+            ]
+
+    def follow(self, stage: str, model: CommonSpaceEstimator, paths: Sequence[Path]) -> None:
+        """Fit and score every step of some paths."""
+        self._run(stage, [partial(_follow, model, path, self._deadline) for path in paths])
+
+    def best(
+        self, *stages: str, where: Callable[[Settings], bool] = lambda _: True
+    ) -> Result | None:
+        """The best result of these stages. Among equals it is the one that was tried first."""
+        results = [r for r in self.results if r.stage in stages and where(r.settings)]
+        return max(results, key=lambda result: result.merit, default=None)
+
+    def _run(self, stage: str, jobs: Sequence[Callable[..., Scores]], share: float = 1.0) -> None:
+        deadline = self._deadline - (1 - share) * (self.max_time or 0)
+        calls = [delayed(_attempt)(job, *fold, deadline) for job in jobs for fold in self.folds]
+        done = Parallel(self.n_jobs, return_as="generator")(calls)
+        outcomes = list(tqdm(done, stage, len(calls), leave=False, disable=not self.progress))
+        self.errors += [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+        for first in range(0, len(outcomes), len(self.folds)):
+            own = outcomes[first : first + len(self.folds)]
+            if any(isinstance(outcome, Exception) for outcome in own):
+                continue
+            tables = [{repr(settings): score for settings, score in scores} for scores in own]
+            for settings, _ in own[0]:
+                scores = [table.get(repr(settings), np.nan) for table in tables]
+                self.results += [Result(settings, scores, stage)] * bool(np.isfinite(scores).all())
+        self.ran_out |= time() > deadline
+
+
+def _attempt(
+    job: Callable[..., Scores], train: Task, test: Task, deadline: float
+) -> Scores | Exception:
+    """Settings that do not suit the data lose their place, and their warnings are of no use."""
+    if time() > deadline:
+        return []
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return job(train=train, test=test)
+    except (ValueError, np.linalg.LinAlgError) as error:
+        return error
+
+
+def _follow(model: Any, path: Path, deadline: float, train: Task, test: Task) -> Scores:
+    model, scores, settings = clone(model).set_params(**path.shared), [], path.shared
+    is_convex = hasattr(model, "warm_start")
+    if is_convex:
+        model.set_params(warm_start=True, tol=max(model.tol, _SEARCH_TOL))
+    training = train.prepare(model)
+    for step in path.steps:
+        if time() > deadline:
+            break
+        if is_convex and deadline < np.inf:
+            model.max_time = max(deadline - time(), 1e-3)
+        settings = settings | step
+        model.set_params(**sized(step, train))._fit(training)
+        if is_convex and time() > deadline:
+            break
+        scores += [(settings | own, score) for own, score in _score(model, test)]
+    return scores
+
+
+def sized(settings: Settings, task: Task) -> Settings:
+    """Given triplets have no setting C, so turn it into the gammas that it stands for."""
+    if "C" not in settings or not task.supervision:
+        return settings
+    items, C = task.study.views, settings["C"]
+    total = sum(part.weights.sum() for part in items.comparisons) or 1.0
+    rest = {name: value for name, value in settings.items() if name != "C"}
+    return {"gamma1": float(C * np.mean(items.lengths) / total), "gamma2": 0.01 * C} | rest
+
+
+def _score(model: Any, test: Task) -> Scores:
+    """One fit scores every distance, and every number of components."""
+    whole = model._embed_study(test.study)
+    rank = whole[0].shape[1] if model.projections_[0] is None else model.projections_[0].shape[1]
+    counts = [k for k in COMPONENTS if k < rank and model._is_linear]
+    most = model._embed_study(test.study, counts[-1]) if counts else []
+    cuts = {None: whole} | {k: [Z[:, :k] for Z in most] for k in counts}
+    if model.n_components is not None:  # it was fitted with these alone
+        cuts = {model.n_components: whole} | {k: cuts[k] for k in counts if k < model.n_components}
+    return [
+        ({"n_components": k, "metric": metric}, test.score(embeddings, metric))
+        for k, embeddings in cuts.items()
+        for metric in metrics.METRICS
+    ]
