@@ -7,6 +7,7 @@ expressions is a term too, and each ready-made term can be called inside one.
 from collections.abc import Callable
 from typing import Any
 
+from rpsa_cvx._utils.checks import check_count
 from rpsa_cvx.terms import losses, regularizers
 from rpsa_cvx.terms.base import Function, Term
 from rpsa_cvx.terms.model import Model
@@ -26,6 +27,8 @@ __all__ = [
     "log_det",
     "logistic",
     "nuclear_block",
+    "softmax",
+    "softmax_in_blocks",
     "squared_hinge",
     "term",
     "trace",
@@ -38,6 +41,8 @@ hinge = losses.LOSSES["hinge"]
 squared_hinge = losses.LOSSES["squared_hinge"]
 #: The loss ``log(1 + exp(-m))``.
 logistic = losses.LOSSES["logistic"]
+#: The contrastive loss InfoNCE of each anchor against a whole view. It needs ``AllTriplets``.
+softmax = losses.LOSSES["softmax"]
 #: In place of a loss, the constraint that every triplet meets its margin.
 hard_margin = losses.HardMargin()
 #: An LCFS loss that resists wrong labels: the sum of the entries of ``|X_v U_v - Y|``.
@@ -52,6 +57,11 @@ l1 = regularizers.L1()
 trace = regularizers.Trace()
 #: ``tr(P^-1 A) - log det(P^-1 A) - D``, for the prior P or else I. It keeps A of full rank.
 log_det = regularizers.LogDet()
+
+
+def softmax_in_blocks(size: int) -> Term:
+    """Make the softmax loss within fixed blocks of about ``size`` rows a view, at a linear cost."""
+    return losses.Softmax(check_count(size, "size", minimum=2))
 
 
 def nuclear_block(view: int = 0, other: int = 1) -> Term:

@@ -42,7 +42,9 @@ method_options = options(
     click.option("--gamma1", help="RPSA: the weight of the triplets.", **_WEIGHT),
     click.option("--gamma2", help="RPSA: the weight of the pairs.", **_WEIGHT),
     click.option(
-        "--loss", type=click.Choice(["hinge", "squared_hinge", "logistic"]), help="RPSA's loss."
+        "--loss",
+        type=click.Choice(["hinge", "squared_hinge", "logistic", "softmax"]),
+        help="RPSA's loss.",
     ),
     click.option("--lambda1", help="LCFS: the weight of feature selection.", **_WEIGHT),
     click.option("--lambda2", help="LCFS: the weight of the trace norm.", **_WEIGHT),

@@ -54,7 +54,6 @@ class AllTriplets:
         self._lengths = {v: len(view_labels) for v, view_labels in enumerate(self.labels)}
         directions = list(permutations(self._lengths, 2)) or [(0, 0)]
         self.anchors = [AnchorBlock(a, g, slice(0, self._lengths[a])) for a, g in directions]
-        self._check_size()
 
     @classmethod
     def graded(
@@ -99,6 +98,16 @@ class AllTriplets:
     @cached_property
     def count(self) -> int:
         """The number of triplets."""
+        if self.labels is not None and not self.labels[0].multiple:
+            sizes = [
+                np.bincount(y.codes, minlength=len(y.classes)).astype(object) for y in self.labels
+            ]
+            return int(
+                sum(
+                    sizes[a] @ ((sizes[g] - (a == g)) * (len(self.labels[g]) - sizes[g]))
+                    for a, g, _ in self.anchors
+                )
+            )
         total = 0
         for block in self.blocks():
             for grades in self.grades(block):
@@ -108,6 +117,7 @@ class AllTriplets:
 
     def blocks(self) -> Iterator[AnchorBlock]:
         """Cover all anchors with blocks of bounded size."""
+        self._check_size()
         for anchor_view, gallery_view, rows in self.anchors:
             step = max(16, _BLOCK_ENTRIES // self._lengths[gallery_view])
             for start in range(rows.start, rows.stop, step):

@@ -68,9 +68,9 @@ class Axes:
 
 
 def canonical_directions(
-    axes: Sequence[Axes], relevance: Relevance, ridge: float, power: float, most: int
-) -> list[Array]:
-    """The directions along which relevant items agree, as one matrix on each view's axes.
+    axes: Sequence[Axes], relevance: Relevance, ridge: float, powers: Sequence[float], most: int
+) -> list[list[Array]]:
+    """The directions along which relevant items agree, on each view's axes, for each power.
 
     Each view is whitened with ``ridge`` times its mean eigenvalue added to every eigenvalue,
     which gives P_v. The directions are the leading eigenvectors of the matrix with the blocks
@@ -86,8 +86,9 @@ def canonical_directions(
     frames, blocks = relevance.agreement(whitened)
     widths = [frame.shape[1] for frame in frames]
     if blocks.keys() == {(0, 1)} and len(axes) == 2:
-        left, values, right = linalg.svd(blocks[0, 1], full_matrices=False)
-        vectors = np.vstack([left, right.T])[:, values > _NOISE * values[0]]
+        squares, right = _leading(blocks[0, 1].T @ blocks[0, 1])  # a third of the time of an SVD
+        values, right = np.sqrt(squares[:most]), right[:, :most]
+        vectors = np.vstack([blocks[0, 1] @ right / values, right])
     else:
         table = [[np.zeros((a, b)) for b in widths] for a in widths]
         for u, v in product(range(len(axes)), repeat=2):
@@ -100,13 +101,17 @@ def canonical_directions(
             "canonical coordinates need a direction along which relevant items agree, and there "
             "is none: check that the features vary and that there are two or more classes"
         )
-    vectors = vectors * (values[: vectors.shape[1]] / values[0]) ** power
     parts = zip(bases, frames, np.split(vectors, np.cumsum(widths)[:-1]), strict=True)
     directions = [scale[:, None] * (frame @ part) for scale, frame, part in parts]
     signs = _signs(np.vstack(directions))
+    spreads = [own.variances @ W**2 for own, W in zip(axes, directions, strict=True)]
+    weights = [(values[: len(signs)] / values[0]) ** power for power in powers]
     return [
-        W * signs / (np.sqrt(own.variances @ np.sum(W**2, axis=1)) or 1.0)
-        for own, W in zip(axes, directions, strict=True)
+        [
+            W * (signs * weight / (np.sqrt(spread @ weight**2) or 1.0))
+            for W, spread in zip(directions, spreads, strict=True)
+        ]
+        for weight in weights
     ]
 
 

@@ -145,9 +145,14 @@ def coordinate_directions(
     ridge = check_number(model.coordinate_ridge, "coordinate_ridge", positive=True)
     relevant, power = relevance(), model.coordinate_power
     if isinstance(power, str) and power == "auto":
-        power = 0.5 if relevant.has_classes else 1.0
+        power = usual_power(relevant)
     power = check_number(power, "coordinate_power, unless 'auto',")
-    return canonical_directions(axes, relevant, ridge, power, max(counts))
+    return canonical_directions(axes, relevant, ridge, [power], max(counts))[0]
+
+
+def usual_power(relevance: Relevance) -> float:
+    """What ``coordinate_power="auto"`` stands for."""
+    return 0.5 if relevance.has_classes else 1.0
 
 
 def _counts(model: Any, n_views: int) -> list[int]:

@@ -9,10 +9,11 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array, check_number, check_per_item, check_real
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.data.comparisons import Comparisons
+from rpsa_cvx.data.contrasts import Contrasts
 from rpsa_cvx.data.triplets import Pairs
 from rpsa_cvx.data.views import check_views
-from rpsa_cvx.terms.base import Sum, check_penalties, with_parameters
-from rpsa_cvx.terms.losses import Hinge, SmoothLoss, check_loss
+from rpsa_cvx.terms.base import Sum, Term, check_penalties, with_parameters
+from rpsa_cvx.terms.losses import Hinge, ListedSoftmax, SmoothLoss, Softmax, check_loss
 from rpsa_cvx.terms.model import Model
 from rpsa_cvx.terms.regularizers import FROBENIUS
 
@@ -89,6 +90,7 @@ class RPSAFormulation:
         if weights is not None:
             given = check_per_item(weights, "weights", len(rows.items), "triplet")
             rows = replace(rows, weights=rows.weights * given)
+        self.contrasts = self._contrasts(rows) if isinstance(self.loss_term, Softmax) else None
         if rows.count == 0:
             raise ValueError(
                 "there are no triplets; from labels, they need two classes and an anchor that "
@@ -107,6 +109,31 @@ class RPSAFormulation:
                 "the views; for row numbers within each view use Triplets(rows, views=(0, 1, 1))",
                 stacklevel=3,
             )
+
+    def _contrasts(self, rows: Comparisons) -> Contrasts:
+        if rows.unlisted is None or rows.unlisted.labels is None or len(rows.items):
+            raise ValueError(
+                "the softmax loss compares items by their labels: give AllTriplets(labels) alone"
+            )
+        if rows.margin != 1:
+            raise ValueError("the softmax loss has no margin; leave it at 1")
+        assert isinstance(self.loss_term, Softmax)
+        return Contrasts.of(rows.unlisted.labels, self.loss_term.block_size)
+
+    @property
+    def n_rows(self) -> int:
+        """The length of :meth:`listed`."""
+        return self.contrasts.n_distances if self.contrasts else self.n_triplets
+
+    def listed(self) -> tuple[Comparisons, Term]:
+        """Every comparison written out, and the loss of their margins.
+
+        The softmax has a row (i, i, k) for each anchor i and item k, whose margin is their distance.
+        """
+        if self.contrasts is None:
+            return self.comparisons.listed(), self.loss_term
+        couples, groups, targets = self.contrasts.listed()
+        return Comparisons.of(couples[:, [0, 0, 1]], self.lengths), ListedSoftmax(groups, targets)
 
     def _check_range(self) -> None:
         rows = self.comparisons
@@ -129,7 +156,7 @@ class RPSAFormulation:
     @property
     def has_conjugate(self) -> bool:
         """Whether the loss comes with its conjugate, so that its part of the dual is a formula."""
-        return isinstance(self.loss_term, Hinge | SmoothLoss)
+        return isinstance(self.loss_term, Hinge | SmoothLoss | Softmax)
 
     @property
     def is_variant(self) -> bool:

@@ -128,11 +128,11 @@ class LiteralScorer(RPSAScorer):
 
     def __init__(self, problem: RPSAFormulation) -> None:
         super().__init__(problem)
-        self.rows = problem.comparisons.listed()
+        self.rows, loss = problem.listed()
         self.costs, self.targets = problem.gamma1 * self.rows.weights, self.rows.targets
         self.x = block_diag(*map(to_dense, problem.views))
         self.prior = np.zeros((self.order,) * 2) if problem.prior is None else problem.prior
-        self.loss: Any = literal_loss(problem.loss_term)
+        self.loss: Any = literal_loss(loss)
         pair_costs = problem.gamma2 * problem.pairs.weights
         self._apart = np.sqrt(pair_costs)[:, None] * self._difference(problem.pair_items)
         self.B = self._apart.T @ self._apart + problem.trace_penalty * np.eye(self.order)
@@ -140,7 +140,7 @@ class LiteralScorer(RPSAScorer):
     @staticmethod
     def takes(problem: RPSAFormulation) -> bool:
         """Whether the problem is small enough to be read literally."""
-        K, D = problem.n_triplets, problem.n_features
+        K, D = problem.n_rows, problem.n_features
         entries = max((sum(problem.lengths) + len(problem.pairs) + D) * D, 10 * K)
         return K * D * D <= MAX_WORK and entries <= _MAX_ENTRIES
 
@@ -247,7 +247,8 @@ class LiteralScorer(RPSAScorer):
 
     @cached_property
     def can_solve(self) -> bool:  # type: ignore[override]
-        return len(self.costs) * self.order**2 <= MAX_TO_SOLVE and self.order <= MAX_ORDER_TO_SOLVE
+        small = len(self.costs) * self.order**2 <= MAX_TO_SOLVE and self.order <= MAX_ORDER_TO_SOLVE
+        return small and hasattr(self.loss, "smoothed")
 
     def iterates(self, start: Primal | None, multipliers: Dual | None, clock: Any) -> Iterator[Any]:
         W = None if start is None else np.vstack(start.projections)

@@ -11,7 +11,7 @@ from scipy.special import entr, expit
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.terms.base import Term
-from rpsa_cvx.terms.losses import LOGISTIC, Hinge, SmoothLoss
+from rpsa_cvx.terms.losses import LOGISTIC, Hinge, ListedSoftmax, SmoothLoss
 
 _STEP = 1e-5  # of the central difference for a smooth loss's second derivative
 
@@ -64,7 +64,34 @@ class _Hinge:
         return v * (1 - m) - (v - centre) ** 2 / (2 * sharpness), v, sharpness * (v > 0) * (v < 1)
 
 
-def literal_loss(loss: Term) -> _Smooth | _Hinge | None:
+class _Softmax:
+    """Here m is an anchor's distance to an item, and v is the item's softmax weight less its target."""
+
+    def __init__(self, loss: ListedSoftmax) -> None:
+        self.group, self.T = loss.groups, loss.targets
+        self.starts = np.flatnonzero(np.diff(self.group, prepend=-1))
+
+    def _log_sums(self, m: Array) -> Array:
+        return np.logaddexp.reduceat(-m, self.starts)[self.group]
+
+    def value(self, m: Array) -> Array:
+        """An anchor's loss, shared out among its relevant items."""
+        return self.T * (m + self._log_sums(m))
+
+    def slope(self, m: Array, width: float = 0.0) -> Array:
+        return np.exp(-m - self._log_sums(m)) - self.T
+
+    def gain(self, v: Array, u: Array, costs: Array, targets: Array) -> float:
+        return float(costs @ entr(np.maximum(v + self.T, 0)))
+
+    def clip(self, u: Array, costs: Array) -> Array:
+        """The weights of each anchor must be a probability distribution."""
+        weights = np.maximum(u + costs * self.T, 0)
+        totals = np.add.reduceat(weights, self.starts)[self.group]
+        return costs * (np.divide(weights, totals, out=self.T.copy(), where=totals > 0) - self.T)
+
+
+def literal_loss(loss: Term) -> Any:
     """The loss's formulas, or ``None`` if only cvxpy knows it."""
     if isinstance(loss, Hinge) and not loss.squared:
         return _Hinge()
@@ -74,6 +101,8 @@ def literal_loss(loss: Term) -> _Smooth | _Hinge | None:
             lambda m: 2 * np.maximum(1 - m, 0),
             lambda v: v - v**2 / 4,
         )
+    if isinstance(loss, ListedSoftmax):
+        return _Softmax(loss)
     if loss == LOGISTIC:
         return _Smooth(
             lambda m: np.logaddexp(0, -m), lambda m: expit(-m), lambda v: entr(v) + entr(1 - v)

@@ -39,7 +39,7 @@ class RPSAModel(OracleModel):
         super().__init__(problem, ("gamma1", "gamma2"), **terms)
         problem = self.problem
         _check_size(problem)
-        rows = problem.comparisons.listed()
+        rows, self._row_loss = problem.listed()
         self._w, self._targets = rows.weights, rows.targets
 
         x = block_diag(*map(to_dense, problem.views))  # row i is the paper's S x_i
@@ -87,6 +87,9 @@ class RPSAOracle(RPSAModel):
     ) -> None:
         super().__init__(problem, loss=loss, regularizer=regularizer, constraints=constraints)
         self.xi = cp.Variable(len(self._w), name="xi")
+        self.default_solver = (
+            "CLARABEL" if self.problem.contrasts else "SCS"
+        )  # for its exponential cones
         self._equation_8()
 
     def _equation_8(self) -> None:
@@ -96,9 +99,7 @@ class RPSAOracle(RPSAModel):
         losses, on_slacks = self._w @ xi, [xi >= 0]
         if problem.loss_term != HINGE:  # it may rise with the margin, so it must see that itself
             self.triplet_constraint = self._targets - xi == self.margins
-            losses, on_slacks = write_loss(
-                Sum.of(problem.loss_term), 1 - xi, self._w, problem.model
-            )
+            losses, on_slacks = write_loss(Sum.of(self._row_loss), 1 - xi, self._w, problem.model)
         self.minimize(
             self._regularizer
             + self.times("gamma1", losses)
@@ -117,7 +118,7 @@ def _outer_products(vectors: Array) -> Array:
 
 
 def _check_size(problem: RPSAFormulation) -> None:
-    D, K = problem.n_features, problem.n_triplets
+    D, K = problem.n_features, problem.n_rows
     coefficients = (K + 1) * (D * D + _COEFFICIENTS_PER_SLACK)
     if D > MAX_ORDER or coefficients > MAX_COEFFICIENTS:
         raise TooLargeError(

@@ -17,6 +17,7 @@ from rpsa_cvx.rpsa.operators import listed
 from rpsa_cvx.rpsa.operators.composite import Composite
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.scorer import FastScorer
+from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.triplet_terms import FastLoss, ListedTerm, triplet_term
 from rpsa_cvx.rpsa.solvers import SOLVERS
@@ -55,7 +56,7 @@ class RPSAProblem(RPSAFormulation, Problem):
         The ``w_t``. They multiply any weights that the triplets carry.
     margin : float or array of shape (K,)
         Replaces the 1 that a margin should reach: the loss sees ``<C_t, A> - margin_t + 1``.
-    loss : "hinge", "squared_hinge", "logistic", a term, or a function of cvxpy expressions
+    loss : "hinge", "squared_hinge", "logistic", "softmax", a term, or a function of cvxpy expressions
         A function takes the margins, and returns one loss for each.
     trace_penalty : float
         Adds this multiple of ``tr A``, which lowers the rank.
@@ -86,6 +87,8 @@ class RPSAProblem(RPSAFormulation, Problem):
         offers = {
             "cvxpy": self.loss_term.has_cvxpy and self.penalty.has_cvxpy,
             "frobenius": not self.is_variant,
+            "tangents": not self.is_variant and self.contrasts is None,
+            "softmax": self.contrasts is not None,
             "listed": self.comparisons.unlisted is None,
             "hinge": isinstance(self.loss_term, Hinge),
             "composite": self.is_variant and self._splits(),
@@ -95,7 +98,7 @@ class RPSAProblem(RPSAFormulation, Problem):
     def _splits(self) -> bool:
         """Whether the loss has a fast face, and every other term is a function of A alone."""
         terms = (self.penalty + self.limits).terms
-        if self._fast_loss is None:
+        if self.contrasts is None and self._fast_loss is None:
             return False
         if not any(isinstance(term, Function) for term in terms):
             return True
@@ -123,8 +126,10 @@ class RPSAProblem(RPSAFormulation, Problem):
     def objective(self) -> Objective:
         """Eq. 8 in working coordinates. A variant keeps its prior in :attr:`composite`."""
         # Without a fast face for the loss, only the margins and their adjoint are of use.
-        loss = self._fast_loss or Hinge(squared=False)
-        term = triplet_term(self.span, self.comparisons, self.gamma1, loss)
+        term: Any = self.contrasts and SoftmaxTerm(self.span, self.contrasts, self.gamma1)
+        term = term or triplet_term(
+            self.span, self.comparisons, self.gamma1, self._fast_loss or Hinge(squared=False)
+        )
         prior = None if self.is_variant else self._working_prior()
         pair_costs = self.gamma2 * self.pairs.weights
         return Objective(self.span, term, self.pair_items, pair_costs, self.trace_penalty, prior)
@@ -238,7 +243,7 @@ class RPSAProblem(RPSAFormulation, Problem):
         fits = isinstance(point, Cuts) and all(
             len(source.factor) == self.n_reduced
             if isinstance(source, Tangent)
-            else len(source) == self.n_triplets
+            else len(source) == self.n_triplets and self.contrasts is None
             for source in point.sources
         )
         return point if fits else None

@@ -6,6 +6,7 @@ A multiplier ``u_t = c_t v`` contributes ``-c_t loss*(-v)`` to the dual, where
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -122,6 +123,42 @@ class HardMargin(Term):
         return margins >= 1
 
 
+@dataclass(frozen=True, repr=False)
+class Softmax(Term):
+    """The loss ``sum_k T_ik d(i, k) + log sum_k exp(-d(i, k))`` of each anchor i, known as InfoNCE.
+
+    k runs over the anchor's gallery, and T shares a total of 1 among its relevant items.
+    """
+
+    block_size: int | None = None
+
+    name: ClassVar[str] = "softmax"
+
+    def __call__(self, distances: Any) -> Any:
+        raise TypeError(
+            "the softmax is no function of a triplet's margin, so it cannot be added, scaled or called"
+        )
+
+    def __repr__(self) -> str:
+        return f"softmax_in_blocks({self.block_size})" if self.block_size else self.name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ListedSoftmax(Term):
+    """The softmax loss of a list of distances, in which each anchor's are a run with one ``group``."""
+
+    groups: Any
+    targets: Array
+
+    name: ClassVar[str] = "softmax"
+
+    def __call__(self, distances: Any) -> Any:
+        runs = pairwise(np.searchsorted(self.groups, np.arange(self.groups[-1] + 2)).tolist())
+        return self.targets @ distances + cp.sum(
+            cp.hstack([cp.log_sum_exp(-distances[a:b]) for a, b in runs])
+        )
+
+
 def _logistic_in_cvxpy(margins: Any) -> Any:
     return cp.logistic(-margins)
 
@@ -142,10 +179,11 @@ HINGE = Hinge(squared=False)
 LOGISTIC = SmoothLoss(
     _logistic, _logistic_derivative, _logistic_conjugate, _logistic_in_cvxpy, "logistic"
 )
-LOSSES: dict[str, Hinge | SmoothLoss] = {
+LOSSES: dict[str, Term] = {
     "hinge": HINGE,
     "squared_hinge": Hinge(squared=True),
     "logistic": LOGISTIC,
+    "softmax": Softmax(),
 }
 
 

@@ -9,6 +9,7 @@ SAVABLE: list[type] = [
     Sum,
     Unsaved,
     losses.Hinge,
+    losses.Softmax,
     losses.HardMargin,
     regularizers.AbsoluteError,
     regularizers.EigenvaluesAtMost,

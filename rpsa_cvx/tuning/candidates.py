@@ -12,7 +12,7 @@ CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
 LAMBDAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.05, 0.005)
 GRIDS = {"C": CS, "lambda1": LAMBDAS, "coordinate_ridge": RIDGES, "kernel_width": WIDTHS}
 _QUICK_ORDER = 400  # of A: up to here a whole path costs less than the screen
-_PAIR_SHARES = (0.0, 0.1, 1.0)  # gamma2 / C, beside the default's 0.01
+_PAIR_SHARES = (0.1, 1.0)  # gamma2 / C, beside the default's 0.01
 
 
 def features_of(result: Any) -> Settings:
@@ -42,18 +42,26 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
     grid = CS[1:5] if task.kind == "classes" else CS[2:6] if task.supervision else CS[3:7]
     steps, paths = [{"C": C} for C in grid], []
     for own in screened(search)[:1]:
-        paths += [Path(own, steps), Path(own | {"prior": "identity"}, steps)]
+        if task.kind == "pairs" and task.study.weights is None:
+            # With one match an anchor, the hinge needs a large C and is slow there.
+            paths += [Path(own | {"loss": "softmax"}, steps)]
+        else:
+            paths += [Path(own, steps), Path(own | {"prior": "identity"}, steps)]
     if have_same_features(task):
         unchanged = {"preprocessing": "scale", "prior": "identity"}
-        if min(sum(map(len, task.study.rows)), np.shape(task.views[0])[1]) > 2 * _QUICK_ORDER:
-            unchanged |= {"coordinates": "pca"}
+        rank = min(sum(map(len, task.study.rows)), np.shape(task.views[0])[1])
+        if rank > 2 * _QUICK_ORDER:
+            unchanged, rank = unchanged | {"coordinates": "pca"}, model.n_coordinates
         paths += [Path(unchanged | {"shared_map": True}, steps)]
-        paths += [Path(unchanged, steps)] * (len(task.views) > 1)
+        paths += [Path(unchanged, steps)] * (
+            len(task.views) > 1 and rank * len(task.views) <= 2 * _QUICK_ORDER
+        )
     quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
     default = {"C": 10.0} if not task.supervision else {}
-    paths.append(Path({}, steps if quick and default else [default]))
-    paths += [Path({"preprocessing": "scale"}, steps)] * quick
-    paths += [Path({}, steps)] * (quick and not default)
+    paths.append(Path({}, [default]))
+    if quick and task.kind != "classes":
+        paths += [Path({"preprocessing": "scale"}, steps)]
+    paths += [Path({}, steps)] * (quick and task.kind != "classes")
     search.follow("fit", model, paths)
     _follow_the_edge(search, model, "C", grid)
 

@@ -28,6 +28,7 @@ class Task:
     study: Study
     supervision: dict[str, Any] = field(default_factory=dict)
     measure: Callable[..., float] = metrics.mean_average_precision
+    fewest_components: int = 1
 
     @classmethod
     def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:

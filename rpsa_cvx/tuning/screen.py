@@ -14,7 +14,8 @@ from rpsa_cvx import baselines, metrics
 from rpsa_cvx.data.columns import learnt_columns
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.estimator.base import checked_views
-from rpsa_cvx.estimator.features import coordinate_directions, principal_axes, scale_and_map
+from rpsa_cvx.estimator.features import principal_axes, scale_and_map, usual_power
+from rpsa_cvx.estimator.coordinates import canonical_directions
 from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning.folds import Task
 
@@ -22,6 +23,7 @@ RIDGES = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0)
 WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 FIRST_WIDTHS = (0.5, 2.0)
 N_LANDMARKS = 1000
+_POWERS = (0.5, 1.0, 2.0, 4.0)
 _MAX_KERNEL_ENTRIES = 2e7  # of a sparse view's landmarks, which become dense
 _MAX_CHI2_COLUMNS = 300  # that kernel has no matrix product to lean on
 
@@ -53,9 +55,12 @@ def neighbouring_widths(settings: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def screen(
-    settings: dict[str, Any], train: Task, test: Task, seed: int
+    settings: dict[str, Any], train: Task, test: Task, seed: int, thorough: bool = False
 ) -> list[tuple[dict[str, Any], float]]:
-    """Score the canonical coordinates of one feature map on one fold, at each ridge and distance."""
+    """Score the canonical coordinates of one feature map on one fold, at each ridge.
+
+    ``thorough`` adds the outermost ridges, each power and each distance.
+    """
     kind: Any = RPSA if train.supervision else baselines.NoLearning
     model = kind(**settings, coordinates="canonical", random_state=seed)
     views, names, columns = checked_views(train.study)
@@ -68,17 +73,18 @@ def screen(
         )
         for own, along, X, learnt, name in zip(maps, axes, test.views, columns, names, strict=True)
     ]
-    results = []
-    for ridge, power in product(
-        RIDGES, ["auto"] if relevance.has_classes else [0.5, 1.0, 2.0, 4.0]
-    ):
-        tried = {"coordinates": "canonical", "coordinate_ridge": ridge, "coordinate_power": power}
-        directions = coordinate_directions(
-            model.set_params(**tried), axes, lambda: relevance, False
-        )
-        embeddings = [np.asarray(Z @ W) for Z, W in zip(scores, directions, strict=True)]
-        results += [
-            (settings | tried | {"metric": metric}, test.score(embeddings, metric))
-            for metric in metrics.METRICS
-        ]
+    results, powers = [], _POWERS if thorough else (usual_power(relevance),)
+    distances = metrics.METRICS if thorough else ("cosine",)
+    for ridge in RIDGES if thorough else RIDGES[1:-1]:
+        found = canonical_directions(axes, relevance, ridge, powers, model.n_coordinates)
+        for power, directions in zip(powers, found, strict=True):
+            embeddings = [np.asarray(Z @ W) for Z, W in zip(scores, directions, strict=True)]
+            tried = {
+                "coordinates": "canonical",
+                "coordinate_ridge": ridge,
+                "coordinate_power": power,
+            }
+            results += [
+                (settings | tried | {"metric": m}, test.score(embeddings, m)) for m in distances
+            ]
     return results

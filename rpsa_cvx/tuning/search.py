@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from rpsa_cvx import metrics
 from rpsa_cvx.estimator import CommonSpaceEstimator
+from rpsa_cvx.estimator.features import MAP_SETTINGS
 from rpsa_cvx.tuning import screen
 from rpsa_cvx.tuning.folds import Task
 
@@ -73,6 +74,10 @@ class Search:
                 if own not in tried
             ]
 
+        if best := self.best("screen"):
+            own = {k: v for k, v in best.settings.items() if k in MAP_SETTINGS}
+            self._run("screen", [partial(screen.screen, own, seed=self.seed, thorough=True)], 0.5)
+
     def follow(self, stage: str, model: CommonSpaceEstimator, paths: Sequence[Path]) -> None:
         """Fit and score every step of some paths."""
         self._run(stage, [partial(_follow, model, path, self._deadline) for path in paths])
@@ -95,7 +100,8 @@ class Search:
             if any(isinstance(outcome, Exception) for outcome in own):
                 continue
             tables = [{repr(settings): score for settings, score in scores} for scores in own]
-            for settings, _ in own[0]:
+            known = [result.settings for result in self.results if result.stage == stage]
+            for settings in (settings for settings, _ in own[0] if settings not in known):
                 scores = [table.get(repr(settings), np.nan) for table in tables]
                 self.results += [Result(settings, scores, stage)] * bool(np.isfinite(scores).all())
         self.ran_out |= time() > deadline
@@ -147,7 +153,7 @@ def _score(model: Any, test: Task) -> Scores:
     """One fit scores every distance, and every number of components."""
     whole = model._embed_study(test.study)
     rank = whole[0].shape[1] if model.projections_[0] is None else model.projections_[0].shape[1]
-    counts = [k for k in COMPONENTS if k < rank and model._is_linear]
+    counts = [k for k in COMPONENTS if test.fewest_components <= k < rank and model._is_linear]
     most = model._embed_study(test.study, counts[-1]) if counts else []
     cuts = {None: whole} | {k: [Z[:, :k] for Z in most] for k in counts}
     if model.n_components is not None:  # it was fitted with these alone

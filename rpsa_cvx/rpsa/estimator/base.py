@@ -91,5 +91,5 @@ class RPSAEstimator(ConvexEstimator):
             ]
         numbers |= {"margin": self.margin, "trace_penalty": self.trace_penalty}
         return RPSAProblem(
-            features, triplets, pairs, prior=self._prior(training), **numbers, **self._terms()
+            features, triplets, pairs, prior=self._prior(training), **self._terms() | numbers
         )

@@ -19,10 +19,11 @@ from rpsa_cvx.estimator.preprocessing import total_variance
 from rpsa_cvx.estimator.scoring import directions
 from rpsa_cvx.rpsa.estimator.base import RPSAEstimator
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.terms.losses import Hinge, check_loss
+from rpsa_cvx.terms.losses import Hinge, Softmax, check_loss
 
 AUTO_MAX_DISTANCES = 30_000_000
 AUTO_SAMPLE_SIZE = 1_000_000
+SOFTMAX_ALL_UP_TO, SOFTMAX_BLOCK_SIZE = 2048, 512  # rows a view
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -52,7 +53,9 @@ class SupervisedRPSA(RPSAEstimator):
         ``"auto"`` is ``C n / K`` and ``0.01 C / P``, for n items a view, triplets of total weight
         K, and P couples of views. Both are divided by the square of the features' variance, which standardising makes 1.
     loss, margin, trace_penalty, prior, shared_map
-        As for :class:`RPSA`.
+        As for :class:`RPSA`. The loss may also be ``"softmax"``, which suits many pairs. It sets each
+        row against a whole view, or past 2,048 rows against a fixed block of 512. Its automatic
+        gammas are ``C / 10`` for two views, and 0.
 
     Examples
     --------
@@ -72,6 +75,8 @@ class SupervisedRPSA(RPSAEstimator):
     def formulate(self, training: Training) -> RPSAProblem:
         """Eq. 8 on triplets and pairs from the labels. Each has its items' weights multiplied."""
         study, features, labels = training.study, training.features, training.labels
+        if isinstance(check_loss(self.loss), Softmax):
+            return self._softmax_problem(training)
         triplets = self._make_triplets(features, labels, study.weights is not None)
         pairs, n = self._make_pairs(training), np.mean(training.lengths)
         if study.weights is not None:
@@ -94,6 +99,28 @@ class SupervisedRPSA(RPSAEstimator):
         gamma1 = _gamma(self.gamma1, "gamma1", C * n / total, features)
         gamma2 = _gamma(self.gamma2, "gamma2", 0.01 * C / couples, features)
         return self._problem(training, triplets, pairs, gamma1=gamma1, gamma2=gamma2)
+
+    def _softmax_problem(self, training: Training) -> RPSAProblem:
+        """One loss an anchor. It pulls relevant items together by itself, so gamma2 is 0 by default."""
+        if (
+            training.study.weights is not None
+            or self.shared_map
+            or not isinstance(self.triplets, str)
+        ):
+            raise ValueError(
+                "the softmax loss takes no weights, no shared map, and no choice of triplets"
+            )
+        check_choice(self.triplets, "triplets", ("auto", "all"))
+        loss, lengths = check_loss(self.loss), training.lengths
+        if loss == Softmax() and self.triplets == "auto" and max(lengths) > SOFTMAX_ALL_UP_TO:
+            loss = Softmax(SOFTMAX_BLOCK_SIZE)
+        per_anchor = check_number(self.C, "C", positive=True) / 5 / len(directions(len(lengths)))
+        gamma1 = _gamma(self.gamma1, "gamma1", per_anchor, training.features)
+        gamma2 = _gamma(self.gamma2, "gamma2", 0.0, training.features)
+        pairs = self._make_pairs(training) if gamma2 else None
+        return self._problem(
+            training, AllTriplets(training.labels), pairs, gamma1=gamma1, gamma2=gamma2, loss=loss
+        )
 
     def _check_labels(self, study: Study) -> None:
         super()._check_labels(study)

@@ -21,6 +21,7 @@ from rpsa_cvx._utils.linalg import (
 )
 from rpsa_cvx.rpsa.cuts import DualPoint, shrunk
 from rpsa_cvx.rpsa.operators import listed
+from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane, SweptTerm, mix
 from rpsa_cvx.solving.monitor import Bound
@@ -31,7 +32,7 @@ class Objective:
     """What the fast solvers see of a problem. Matrices are R x R, and factors R x r."""
 
     span: Span
-    term: ListedTerm | SweptTerm
+    term: ListedTerm | SweptTerm | SoftmaxTerm
     pairs: IntArray
     pair_costs: Array
     trace_penalty: float

@@ -6,6 +6,7 @@ from rpsa_cvx.rpsa.solvers.auto import Auto
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
 from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
 from rpsa_cvx.rpsa.solvers.proximal import Proximal
+from rpsa_cvx.rpsa.solvers.softmax import Descent
 from rpsa_cvx.rpsa.solvers.splitting import Splitting
 from rpsa_cvx.solving.contracts import Oracle
 
@@ -30,15 +31,16 @@ def _equation_15(problem: Any) -> "OracleModel":
 
 
 def _setup_seconds(problem: Any) -> float:
-    return (problem.n_triplets / _SET_UP_IN_A_SECOND) ** 2
+    return (problem.n_rows / _SET_UP_IN_A_SECOND) ** 2
 
 
 SOLVERS: list[Any] = [
     Oracle("cvxpy", _equation_8, "cvxpy", _setup_seconds),
-    Oracle("cvxpy-one-slack", _equation_15, "frobenius", _setup_seconds),
+    Oracle("cvxpy-one-slack", _equation_15, "tangents", _setup_seconds),
     LBFGSB(),
     CuttingPlane(),
     Proximal(),
+    Descent(),
     Splitting(),
     Auto(),
 ]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
 from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
 from rpsa_cvx.rpsa.solvers.proximal import BEYOND_FLOAT64, Proximal
+from rpsa_cvx.rpsa.solvers.softmax import Descent
 from rpsa_cvx.solving.monitor import Monitor, Solver, Start
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Auto:
         if "frobenius" in problem.capabilities:
             return None
         order = problem.n_features
-        small = order <= _SMALL_ORDER and problem.n_triplets * (order**2 + 20) <= _SMALL_MODEL
+        small = order <= _SMALL_ORDER and problem.n_rows * (order**2 + 20) <= _SMALL_MODEL
         if small and "cvxpy" in problem.capabilities:
             return "cvxpy"
         return "splitting" if "composite" in problem.capabilities else "cvxpy"
@@ -47,6 +48,8 @@ class Auto:
 def plan(problem: "RPSAProblem") -> list[Solver]:
     """The solvers to try, in order."""
     count, order = problem.n_triplets, problem.n_reduced
+    if Descent.applies_to(problem):
+        return [Descent(), Proximal()]
     solvers: list[Solver] = [Proximal()]
     if LBFGSB.applies_to(problem) and count <= 50_000:
         # With few triplets per dimension A has a high rank, and the dual is the smaller problem.

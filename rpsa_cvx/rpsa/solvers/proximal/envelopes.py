@@ -26,6 +26,7 @@ from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
+from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.threads import compiled
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, MixedTerm, Plane, SweptTerm
 from rpsa_cvx.terms.losses import Hinge
@@ -168,6 +169,25 @@ class SweptEnvelope:
         return as_cuts(Tangent(factor, self.ramp.width)), 0.0
 
 
+class SoftmaxEnvelope:
+    """The softmax loss is smooth already."""
+
+    folded = movement = 0.0
+
+    def __init__(self, term: SoftmaxTerm) -> None:
+        self.term, self.plane, self._pull = term, term.plane, 0.0
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        value, self._pull, gradient = self.term.gradient(Z)
+        return value, gradient
+
+    def curvature(self) -> tuple[Array, float]:
+        return self._pull * self.term.mean_scatter(), self._pull / 2
+
+    def slopes(self, factor: Array) -> tuple[Cuts, float]:
+        return as_cuts(Tangent(factor)), 0.0
+
+
 class MixedEnvelope:
     """For all triplets beside a list of other comparisons, which do have a centre."""
 
@@ -192,11 +212,13 @@ class MixedEnvelope:
         return as_cuts(Tangent(factor, self.swept.ramp.width, self.listed.slopes(factor)[0])), 0.0
 
 
-Envelope = HingeEnvelope | SmoothEnvelope | TableEnvelope | SweptEnvelope | MixedEnvelope
+Envelope = (
+    HingeEnvelope | SmoothEnvelope | TableEnvelope | SweptEnvelope | SoftmaxEnvelope | MixedEnvelope
+)
 
 
 def envelope_of(
-    term: ListedTerm | SweptTerm,
+    term: ListedTerm | SweptTerm | SoftmaxTerm,
     factor: Array,
     point: DualPoint,
     plane: Plane,
@@ -204,6 +226,8 @@ def envelope_of(
     band: float,
 ) -> Envelope:
     """The envelope that suits a term, at the iterate ``factor`` and around the dual ``point``."""
+    if isinstance(term, SoftmaxTerm):
+        return SoftmaxEnvelope(term)
     if isinstance(term, MixedTerm):
         return MixedEnvelope(term, factor, point, plane, min(sharpness, _SHARPEST_SWEEP))
     if isinstance(term, SweptTerm):

@@ -29,13 +29,14 @@ def whitening(basis: Array, scatter_diagonal: Array, total_curvature: float) -> 
     )
 
 
-def new_columns(slack: Array, whitened: Array, most: int) -> Array:
+def new_columns(slack: Array, whitened: Array, most: int, every: bool = False) -> Array:
     """The directions in which S is most negative: A should grow along them, by about this much."""
     values, vectors = positive_eigenpairs(-whitened.T @ slack @ whitened)
     gains = np.cumsum(values**2)
     count = min(
         most, len(values), np.searchsorted(gains, _SHARE_OF_GAIN * gains.max(initial=0)) + 1
     )
+    count = min(most, len(values)) if every else count
     return whitened @ (vectors[:, :count] * np.sqrt(values[:count]))
 
 
