@@ -11,6 +11,7 @@ import numpy as np
 
 from rpsa_cvx import datasets, readers
 from rpsa_cvx._utils.checks import check_choice
+from rpsa_cvx.data.names import labels_for
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.cross_pose import pose
@@ -20,11 +21,13 @@ from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
 from rpsa_cvx.experiments.study import fingerprint
 from rpsa_cvx.experiments.timing import convergence
-from rpsa_cvx.readers import binary, text
+from rpsa_cvx.readers import binary, cells
 
 Folder = str | os.PathLike[str]
 
 _NOT_VIEWS = ("labels", "train", "strengths")
+# A folder may hold a README or a figure too, so here the extension says what is data.
+_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *binary.SUFFIXES, *cells.WORKBOOKS, *cells.PARQUET)
 
 PROTOCOLS: dict[str, tuple[Callable[..., Result], Callable[[], Dataset]]] = {
     "fusion": (fusion, datasets.load_mfeat),
@@ -58,7 +61,7 @@ def rerun(
         old = json.loads(Path(record).read_text(encoding="utf-8"))
         name, arguments, about = old["protocol"], old["arguments"], old["data"]
         inspect.signature(PROTOCOLS[name][0]).bind(None, **arguments)
-        sha256, cells = about["sha256"], _cells(old["tables"])
+        sha256, recorded = about["sha256"], _cells(old["tables"])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{record} is not the record of a protocol ({error!r})") from None
     dataset = _load(name, about.get("folder") if data is None else data)
@@ -70,9 +73,9 @@ def rerun(
     new = _cells(result.to_dict()["tables"])
     # Scores are compared to the four decimals that tables show.
     return result, [
-        f"{place}: recorded {cells.get(place)}, now {new.get(place)}"
-        for place in cells | new
-        if not abs(cells.get(place, np.nan) - new.get(place, np.nan)) < 5e-5
+        f"{place}: recorded {recorded.get(place)}, now {new.get(place)}"
+        for place in recorded | new
+        if not abs(recorded.get(place, np.nan) - new.get(place, np.nan)) < 5e-5
     ]
 
 
@@ -85,8 +88,9 @@ def read_folder(folder: Folder) -> Dataset:
     """
     folder, files = Path(folder), dict[str, Path]()
     for path in sorted(folder.iterdir()):
-        readable = path.suffix.lower() in text.SUFFIXES + binary.SUFFIXES
-        name = path.stem.lower() if path.stem.lower() in _NOT_VIEWS else path.stem
+        readable = path.suffix.lower() in _SUFFIXES
+        stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+        name = stem.lower() if stem.lower() in _NOT_VIEWS else stem
         if readable and not name.startswith(".") and files.setdefault(name, path) != path:
             raise ValueError(f"{folder} has both {files[name].name} and {path.name}")
     if "labels" not in files:
@@ -94,17 +98,18 @@ def read_folder(folder: Folder) -> Dataset:
     labels = readers.read_labels(source := files.pop("labels"))
     if labels.ndim != 1:
         raise ValueError(f"{source} must give one class per item, got shape {labels.shape}")
-    classes, y = np.unique(labels, return_inverse=True)
+    classes, y = np.unique(np.asarray(labels), return_inverse=True)
     train = test = None
     if "train" in files:
         flags = readers.read_labels(source := files.pop("train"), n_items=len(y))
         if flags.ndim != 1 or set(flags.tolist()) != {0, 1}:
             raise ValueError(f"{source} must hold 1 for training items and 0 for test items")
+        flags = np.asarray(labels_for(labels, flags, "the labels", str(source)))
         train, test = np.flatnonzero(flags == 1), np.flatnonzero(flags == 0)
-    views = {
-        name: check_view(readers.read_view(path, n_items=len(y)), str(path))
-        for name, path in files.items()
-    }
+    views = {}
+    for name, path in files.items():
+        X = readers.read_view(path, n_items=len(y))
+        views[name] = check_view(labels_for(labels, X, "the labels", str(path)), str(path))
     extras: dict[str, Any] = {"folder": str(folder.resolve())}
     if "strengths" in views:
         extras["strengths"] = views.pop("strengths")

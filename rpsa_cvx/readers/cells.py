@@ -23,7 +23,7 @@ from rpsa_cvx.readers.options import Layout, option
 MAX_TEXT_BYTES = 500_000_000
 MAX_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
+PARQUET = (".parquet", ".pq")
 
 
 class Rows(NamedTuple):
@@ -38,7 +38,7 @@ def read_rows(path: Path, sheet: str | None, layout: Layout) -> Rows:
     """Split a file into cells. Empty cells at the end of a row are kept, and blank rows too."""
     if path.suffix.lower() in WORKBOOKS:
         return _workbook(path, sheet, layout)
-    if path.suffix.lower() in _PARQUET:
+    if path.suffix.lower() in PARQUET:
         return _parquet(path, layout)
     zipped = path.suffix.lower() == ".gz"
     with gzip.open(path) if zipped else path.open("rb") as file:

@@ -104,12 +104,13 @@ class Task:
         fold_of = self._fold_of_items(
             n_splits, hold_out == "classes" or self.kind == "pairs", rng, most
         )
+        task = self
+        if hold_out == "classes" and self.kind == "classes":
+            # A fold's few classes can be told apart in fewer dimensions than new ones will need.
+            task = replace(self, fewest_components=len(self.study.labels()[0].classes))
         return [
-            (
-                self._keep((fold_of != fold) & (fold_of >= 0)),
-                self._keep(fold_of == fold, to_test=True),
-            )
-            for fold in range(n_splits)
+            (task._keep((fold_of != f) & (fold_of >= 0)), task._keep(fold_of == f, to_test=True))
+            for f in range(n_splits)
         ]
 
     def _keep(self, kept: NDArray[np.bool_], to_test: bool = False) -> Self:

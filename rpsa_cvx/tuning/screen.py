@@ -14,8 +14,8 @@ from rpsa_cvx import baselines, metrics
 from rpsa_cvx.data.columns import learnt_columns
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.estimator.base import checked_views
-from rpsa_cvx.estimator.features import principal_axes, scale_and_map, usual_power
 from rpsa_cvx.estimator.coordinates import canonical_directions
+from rpsa_cvx.estimator.features import principal_axes, scale_and_map, usual_power
 from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning.folds import Task
 
