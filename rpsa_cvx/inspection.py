@@ -80,9 +80,9 @@ def violated_triplets(problem: Any, solution: Solution, tol: float = 1e-3) -> pd
     -------
     One row per triplet, indexed by its position, with the rows ``i``, ``j`` and ``k`` and their
     views, its ``weight``, ``margin``, ``target`` and ``multiplier``. The multiplier is NaN unless
-    the solution lists multipliers for this very problem. With quadruplets there is also a row ``l``,
-    and the margin is ``d(k, l) - d(i, j)``. An upper bound on ``d(i, j)`` is listed as (i, j, i)
-    with a negative target, and a lower bound as (i, i, j).
+    the solution lists multipliers for this very problem. With quadruplets there is also a row
+    ``l``, and the margin is ``d(k, l) - d(i, j)``. An upper bound on ``d(i, j)`` is listed as (i,
+    j, i) with a negative target, and a lower bound as (i, i, j).
 
     Raises
     ------
@@ -202,7 +202,8 @@ def _check(problem: Problem, solution: Solution) -> None:
 def _comparisons(problem: Any, solution: Solution) -> Comparisons:
     if not hasattr(problem, "comparisons"):
         raise TypeError(
-            f"problem must have triplets, and so must be an RPSAProblem, got {type(problem).__name__}"
+            "problem must have triplets, and so must be an RPSAProblem, got "
+            f"{type(problem).__name__}"
         )
     _check(problem, solution)
     return problem.comparisons

@@ -1,9 +1,9 @@
-"""Any finite input gives a valid certificate, an honest warning or a clear error.
+"""Valid input gives a valid certificate or an honest warning. Only other input may be refused.
 
 Bounds are recomputed here from the formulas, in exact fractions wherever terms may cancel.
 """
 
-import traceback
+import re
 import warnings
 from fractions import Fraction
 from functools import partial
@@ -27,7 +27,7 @@ from rpsa_cvx import (
 )
 
 TOL = 1e-4
-ROUNDING = 1e-6  # of the gap's denominator, which may be 1e-9 of the terms that are summed
+ROUNDING = 1e-6  # of the gap's denominator, which may be far below the terms that are summed
 HANG = 120  # seconds; these problems take milliseconds
 ORACLE_TIME = 0.2  # on badly scaled data SCS uses up whatever it is given
 EPSILON = np.finfo(float).eps
@@ -68,16 +68,27 @@ def paired_data(draw):
     )
 
 
-def attempt(action):
-    """Return the result and whether it warned of stopping short, or None after a clear error."""
+def excuses(arrays, numbers=(), y=None):
+    """Patterns of the errors that this input deserves. For most input there are none."""
+    sizes = [abs(X).max() for X in arrays]
+    reasons = {
+        "overflow|float64|too (large|small)|scale": (
+            any(size > 1e25 or 0 < size < 1e-25 for size in sizes) or max(numbers, default=0) > 1e25
+        ),
+        "no triplets": y is not None and (len(set(y)) == 1 or len(set(y)) == len(y) * len(arrays)),
+    }
+    return [pattern for pattern, holds in reasons.items() if holds]
+
+
+def attempt(action, excused):
+    """Return the result and whether it warned of stopping short, or None after an excused error."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             result = action()
         except ValueError as error:
-            origin = traceback.extract_tb(error.__traceback__)[-1]
-            if "rpsa_cvx" not in origin.filename or not origin.line.startswith("raise"):
-                raise  # some library's message, such as a LinAlgError
+            if not any(re.search(pattern, str(error)) for pattern in excused):
+                raise
             return None
     return result, any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
 
@@ -89,7 +100,7 @@ def check(solution, warned, primal, dual, at_zero, doubt=0.0):
     assert f"max_time={HANG}" not in solution.status
     assert solution.converged == (solution.gap <= TOL) == (not warned)
     if solution.converged:
-        scale = max(primal, 1e-9 * at_zero) + np.finfo(float).tiny / ROUNDING
+        scale = max(primal, 1e-12 * at_zero) + np.finfo(float).tiny / ROUNDING
         assert primal - dual <= (TOL + ROUNDING) * scale + doubt
         assert solution.primal == pytest.approx(primal, rel=0, abs=TOL * scale)
 
@@ -149,13 +160,13 @@ def row_lengths(matrix):
     return np.hypot.reduce(abs(matrix), axis=1)
 
 
-def check_solve(build, solver, check_solution):
+def check_solve(build, solver, check_solution, excuses):
     def action():
         problem = build()
         max_time = ORACLE_TIME if solver.startswith("cvxpy") else HANG
         return problem, solve(problem, solver, TOL, max_time=max_time)
 
-    if outcome := attempt(action):
+    if outcome := attempt(action, excuses):
         check_solution(*outcome[0], outcome[1])
 
 
@@ -168,7 +179,12 @@ def test_rpsa_solvers(solver, views, data):
     triplets = rng.integers(n, size=(data.draw(st.sampled_from([6, 1, 12])), 3))
     pairs = rng.integers(n, size=(data.draw(st.integers(0, 2)), 2))
     gammas = data.draw(penalties), data.draw(penalties)
-    check_solve(lambda: RPSAProblem(views, triplets, pairs, *gammas), solver, check_rpsa)
+    check_solve(
+        lambda: RPSAProblem(views, triplets, pairs, *gammas),
+        solver,
+        check_rpsa,
+        excuses(views, gammas),
+    )
 
 
 @pytest.mark.parametrize("solver", ["auto", "proximal", "cutting-plane"])
@@ -180,7 +196,7 @@ def test_rpsa_solvers_on_all_triplets(solver, data, gamma1):
     def build():
         return RPSAProblem(views, AllTriplets([y] * len(views)), gamma1=gamma1)
 
-    check_solve(build, solver, check_rpsa)
+    check_solve(build, solver, check_rpsa, excuses(views, [gamma1], y))
 
 
 @pytest.mark.parametrize("solver", ["auto", "proximal", "cutting-plane"])
@@ -189,7 +205,7 @@ def test_features_whose_offset_dwarfs_their_spread(solver, gamma1):
     X = np.random.default_rng(3).normal(size=(5, 3)) + 1e6
     few = np.random.default_rng(1).normal(size=(3, 3)) + 1e6
     for views, triplets in (([X], AllTriplets([[0, 1, 0, 1, 0]])), ([few, few], [[4, 0, 1]])):
-        check_solve(partial(RPSAProblem, views, triplets, gamma1=gamma1), solver, check_rpsa)
+        check_solve(partial(RPSAProblem, views, triplets, gamma1=gamma1), solver, check_rpsa, [])
 
 
 @pytest.mark.parametrize("solver", ["admm", "irls", "cvxpy"])
@@ -198,7 +214,12 @@ def test_lcfs_solvers(solver, data, lambda1, lambda2, more):
     views, y = data
     Y = more.draw(st.just(y) | matrices(len(y)))
     coupling = more.draw(st.sampled_from(["concatenation", "difference"][: 1 + (len(views) == 2)]))
-    check_solve(lambda: LCFSProblem(views, Y, lambda1, lambda2, coupling), solver, check_lcfs)
+    check_solve(
+        lambda: LCFSProblem(views, Y, lambda1, lambda2, coupling),
+        solver,
+        check_lcfs,
+        excuses([*views, Y], [lambda1, lambda2]),
+    )
 
 
 shared_settings = st.fixed_dictionaries(
@@ -224,16 +245,27 @@ def test_estimators(estimator, data, shared, rng):
         embeddings = model.fit(views, y, **extra).transform(views)
         return embeddings, model.make_problem(views, y, **extra)
 
-    if outcome := attempt(action):
+    if outcome := attempt(action, excuses(views, y=y)):
         (embeddings, problem), warned = outcome
         assert all(np.isfinite(Z).all() for Z in embeddings)
         (check_lcfs if estimator is LCFS else check_rpsa)(problem, model.solution_, warned)
 
 
+def unsuited(views, y):
+    """What a baseline may say of data that its method does not take."""
+    reasons = {
+        "two views": len(views) != 2,
+        "two or more": len(views) == 1 or len(set(y)) == 1,
+    }
+    return [pattern for pattern, holds in reasons.items() if holds]
+
+
 @given(st.sampled_from(baselines.__all__), paired_data(), shared_settings)
 def test_baselines(name, data, shared):
     model = getattr(baselines, name)(1, **shared)
-    if outcome := attempt(lambda: model.fit_transform(*data)):
+    if outcome := attempt(
+        lambda: model.fit_transform(*data), [*excuses(data[0], y=data[1]), *unsuited(*data)]
+    ):
         assert all(np.isfinite(Z).all() for Z in outcome[0])
 
 

@@ -94,7 +94,9 @@ REQUESTS = {
     "LCFS oracle": lambda: rc.solve(rc.LCFSProblem([diagonal(10_000)], classes(10_000)), "cvxpy"),
     "LCFS, features": lambda: rc.LCFSProblem([diagonal(20_000)], classes(20_000)),
     "LCFS, a class per item": lambda: rc.LCFS().fit([column(30_000)], np.arange(30_000)),
-    "all triplets": lambda: rc.AllTriplets([classes(200_000)] * 2),
+    "all triplets": lambda: rc.solve(
+        rc.RPSAProblem([column(200_000)] * 2, rc.AllTriplets([classes(200_000)] * 2))
+    ),
     "all triplets, listed": lambda: rc.AllTriplets([classes(2000)] * 2).to_triplets(),
     "random triplets": lambda: rc.random_triplets([classes(2000)] * 2, 10**9),
     "attribute triplets": lambda: rc.attribute_triplets(column(30_000)),

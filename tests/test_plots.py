@@ -1,6 +1,7 @@
 import cvxpy as cp
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -47,6 +48,7 @@ def drawings(toy, rpsa, lcfs_path):
         "path": ((AWKWARD, LAMBDAS, lcfs_path), {"view": 0, "feature_names": names}),
         "score_path": ((AWKWARD, [0, 1, 100], {AWKWARD: [1, 2, 3]}), {"measure": AWKWARD}),
         "selected_features": ((lcfs_path[1], 0), {"feature_names": names}),
+        "comparison": ((pd.DataFrame({"score": [0.5], "std": [0.1]}, [AWKWARD]),), {}),
         "pose_matrix": (([[np.nan, 0.2], [0.9, np.nan]], [AWKWARD, "up"]), {}),
     }
 

@@ -40,8 +40,8 @@ def _layout_options() -> list[click.Option]:
         ),
         option(
             "--column",
-            "The column of a table that holds the labels: its heading, or position from 0. An index "
-            "column is not counted.",
+            "The column of a table that holds the labels: its heading, or position from 0. An "
+            "index column is not counted.",
             metavar="NAME",
         ),
         option(
@@ -137,8 +137,8 @@ view_option = click.option(
     multiple=True,
     required=True,
     metavar="FILE",
-    help="Features: text, Excel, Parquet, .npy, .npz or .mat, as in data.mat:X. Once for each view; "
-    "a MATLAB cell gives several.",
+    help="Features: text, Excel, Parquet, .npy, .npz or .mat, as in data.mat:X. Once for each "
+    "view; a MATLAB cell gives several.",
 )
 supervision_options = options(
     click.option(
@@ -158,7 +158,8 @@ supervision_options = options(
 unmatched_option = click.option(
     "--unmatched",
     type=click.Choice(["error", "drop", "keep"]),
-    help="For a named item that some file lacks: stop, leave it out, or keep the views that it has.",
+    help="For a named item that some file lacks: stop, leave it out, or keep the views that it "
+    "has.",
 )
 matching_options = options(
     unmatched_option,

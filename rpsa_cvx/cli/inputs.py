@@ -72,7 +72,8 @@ class Inputs:
         table = self.read(readers.read_view, source, "weights")
         if table.shape[1] != 1:
             raise ValueError(
-                f"{source} must have one column of weights; choose it with --for {source} --columns NAME"
+                f"{source} must have one column of weights; choose it with --for {source} "
+                "--columns NAME"
             )
         return getattr(table, "iloc", table)[:, 0]
 

@@ -117,4 +117,4 @@ def _write_matrices(path: str, matrices: dict[str, Any], named: dict[str, list[s
                 file, matrices | {k: np.array(v, dtype=object)[:, None] for k, v in named.items()}
             )
         else:
-            np.savez(file, **matrices | named)
+            np.savez(file, allow_pickle=False, **matrices | named)

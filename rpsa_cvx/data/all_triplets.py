@@ -111,8 +111,8 @@ class AllTriplets:
         total = 0
         for block in self.blocks():
             for grades in self.grades(block):
-                sizes = np.bincount(grades - EXCLUDED)[1:]
-                total += int(sizes[1:] @ np.cumsum(sizes)[:-1])
+                counts = np.bincount(grades - EXCLUDED)[1:]
+                total += int(counts[1:] @ np.cumsum(counts)[:-1])
         return total
 
     def blocks(self) -> Iterator[AnchorBlock]:

@@ -16,7 +16,7 @@ _KEPT_TOGETHER = 8  # so many items of a class stay in one block, so that each f
 
 
 class Block(NamedTuple):
-    """Some rows of two views, or of one. Each row is an anchor, with the other side as its gallery."""
+    """Some rows of two views, or of one. Each is an anchor, with the other side as its gallery."""
 
     view: int
     other: int
@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Contrasts:
-    """The blocks of some labelled views. An anchor with no relevant item in its block is left out."""
+    """The blocks of labelled views. An anchor with no relevant item in its block is left out."""
 
     labels: list[Labels]
     blocks: list[Block]
@@ -45,8 +45,8 @@ class Contrasts:
         largest = max((len(block.rows) * len(block.other_rows) for block in blocks), default=0)
         if largest > MAX_BLOCK_ENTRIES:
             raise TooLargeError(
-                f"the softmax over all items would hold {largest:,} distances at once (the limit is "
-                f"{MAX_BLOCK_ENTRIES:,}); use loss=variants.softmax_in_blocks(512)"
+                f"the softmax over all items would hold {largest:,} distances at once (the limit "
+                f"is {MAX_BLOCK_ENTRIES:,}); use loss=variants.softmax_in_blocks(512)"
             )
         return cls(labels, blocks)
 
@@ -65,7 +65,7 @@ class Contrasts:
         return relevant
 
     def listed(self) -> tuple[IntArray, IntArray, Array]:
-        """Every (anchor, item) numbered through the views, the softmax that it is in, and its target."""
+        """Every (anchor, item), numbered through the views, with its softmax and its target."""
         check_triplet_count(self.n_distances)
         starts, couples, targets = np.cumsum([0, *map(len, self.labels)]), [], []
         for block in self.blocks:
@@ -85,7 +85,7 @@ class Contrasts:
 
 
 def _deal(labels: list[Labels], count: int) -> list[IntArray]:
-    """Each row's block. A small class goes into one block whole, and a large one is spread evenly."""
+    """Each row's block. A small class stays in one block, and a large one is spread evenly."""
     codes = np.concatenate([own.codes for own in labels])
     classes = np.unique(codes, axis=0 if labels[0].multiple else None, return_inverse=True)[
         1

@@ -82,7 +82,7 @@ class Study:
 
     def only_complete(self) -> Self:
         """Leave out the items of paired views that lack one."""
-        return self.keep(self.present.all(axis=1)) if self.paired else self
+        return self.keep(np.asarray(self.present.all(axis=1))) if self.paired else self
 
     def targets(self) -> Any:
         """The labels of the labelled items, in item order and in the form that they came in."""
@@ -156,7 +156,7 @@ def match(
         study = _match_paired(views, y, sample_weight, unmatched, unlabeled)
     else:
         study = _match_unpaired(views, y, sample_weight, unmatched, unlabeled)
-    used = study.present.any(axis=1)
+    used = np.asarray(study.present.any(axis=1))
     if y is not None and not (used & study.labeled).any() and unlabeled is not None:
         raise ValueError("no item has both a view and a label")
     return study.keep(used)
@@ -171,7 +171,7 @@ def _match_paired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: A
         label_rows = table.roster.rows_in(y, "y", unmatched)
         kept = (label_rows >= 0) | (unmatched == "keep")
         label_rows = _without_unlabeled(label_rows, y, unlabeled)
-    items = [np.flatnonzero(kept & present) for present in table.present.T]
+    items: list[IntArray] = [np.flatnonzero(kept & present) for present in table.present.T]
     rows = [table.rows[own, v] for v, own in enumerate(items)]
     if weights is not None:
         weights = _weights(table.roster, weights, kept & table.present.any(axis=1))
@@ -212,7 +212,7 @@ def common_order(arrays: Sequence[Any]) -> list[IntArray]:
     Unpaired views need none, but with it seeded samples do not depend on how they were sorted.
     """
     first = Roster.of(arrays[:1], ["view 0"])[0]
-    orders = []
+    orders: list[IntArray] = []
     for X in arrays:
         names = item_names(X)
         items = None if names is None or len(names) != len(first) else first.items_called(names)

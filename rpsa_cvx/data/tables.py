@@ -103,7 +103,7 @@ def triplets_from_table(
     Examples
     --------
     >>> shoes = pd.DataFrame({"heel": [1.0, 2.0, 9.0]}, index=["flat", "loafer", "pump"])
-    >>> table = pd.DataFrame({"head": ["flat"], "loser": ["pump"], "winner": ["loafer"], "votes": 3})
+    >>> table = pd.DataFrame([{"head": "flat", "loser": "pump", "winner": "loafer", "votes": 3}])
     >>> triplets = triplets_from_table(table, [shoes], weight="votes")
     >>> triplets.rows.tolist(), triplets.weights.tolist()
     ([[0, 1, 2]], [3.0])

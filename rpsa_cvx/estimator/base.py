@@ -59,7 +59,8 @@ class CommonSpaceEstimator(BaseEstimator):
     n_coordinates : int, or one per view
         The most coordinates to keep.
     coordinate_ridge : float
-        For canonical coordinates, this multiple of a view's mean variance is added to its covariance.
+        For canonical coordinates, this multiple of a view's mean variance is added to its
+        covariance.
     coordinate_power : "auto" or float
         Each canonical direction is weighted by its agreement to this power. ``"auto"`` is 0.5 with
         classes, and 1 with pairs.
@@ -212,8 +213,8 @@ class CommonSpaceEstimator(BaseEstimator):
             return mean_over_directions(
                 measure, self._embed_study(study), study.labels(), **options
             )
-        both = [(own, self._embed_study(own)) for own in (study, scored_study(self, *gallery))]
-        return mean_against_gallery(measure, *both, **options)
+        queries, others = ((s, self._embed_study(s)) for s in (study, scored_study(self, *gallery)))
+        return mean_against_gallery(measure, queries, others, **options)
 
     def linear_map(self, view: int | str, n_components: int | None = None) -> tuple[Array, Array]:
         """A view's ``weight`` and ``bias``: its raw rows X embed as ``X @ weight.T + bias``.
@@ -367,7 +368,7 @@ class CommonSpaceEstimator(BaseEstimator):
 
 
 def checked_views(study: Study) -> tuple[list[Matrix], list[str], list[tuple[str, ...] | None]]:
-    """The rows that a study uses, less any label column; their names in messages; their headings."""
+    """The rows in use, less any label column, with the views' names and their headings."""
     arrays, view_names = unpack_views(study.views)
     names = [view_label(v, view_names) for v in range(len(arrays))]
     for v, name in enumerate(names):

@@ -35,7 +35,8 @@ class ConvexEstimator(CommonSpaceEstimator):
         As for the problem. A term's weight or bound is a parameter, such as
         ``regularizer__l21_rows`` or ``constraints__trace_at_most``.
     class_weight : "balanced" or dict, optional
-        Multiplies the weight of each labelled item. ``"balanced"`` gives all classes the same total.
+        Multiplies the weight of each labelled item. ``"balanced"`` gives all classes the same
+        total.
 
     Attributes
     ----------
@@ -122,7 +123,8 @@ class ConvexEstimator(CommonSpaceEstimator):
         name, so the loaded model embeds as before, but cannot be fitted until it is given again.
         """
         marked = copy(self)
-        vars(marked).update({role: savable(term) for role, term in self._terms().items()})
+        for role, term in self._terms().items():
+            setattr(marked, role, savable(term))
         CommonSpaceEstimator.save(marked, path)
 
     def formulate(self, training: Training) -> Any:
@@ -174,10 +176,8 @@ class ConvexEstimator(CommonSpaceEstimator):
         return last if last and _fits(last, problem) else None
 
     def _collapsed_views(self, spreads: Array) -> IntArray:
-        if (
-            self.solution_.gap is None or self.solution_.caveat
-        ):  # a conic solver's zero is only small
-            no_better_than_zero = spreads.max() < 1e-3
+        if self.solution_.gap is None or self.solution_.caveat:
+            no_better_than_zero = spreads.max() < 1e-3  # a conic solver's zero is only small
         else:
             no_better_than_zero = self.solution_.primal >= self.objective_at_zero_
         return np.arange(len(spreads)) if no_better_than_zero else super()._collapsed_views(spreads)

@@ -18,6 +18,7 @@ from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.estimator.relevance import Relevance
 
 MAX_EXACT_ORDER = 3_000
+_SPARE = 10
 _NOISE = 1e-12  # eigenvalues below this share of the largest are rounding errors
 
 
@@ -53,8 +54,9 @@ class Axes:
 
         n, d = X.shape
         if min(n, d) > max(MAX_EXACT_ORDER, 2 * at_least):
-            # The means take up a direction each, which centring within the frame removes.
-            frame = randomized_svd(X, at_least + len(parts), n_iter=5, random_state=0)[2].T
+            # The frame is of uncentred rows, so the means take up some of its spare directions.
+            frame = randomized_svd(X, at_least + _SPARE, n_iter=5, random_state=0)[2].T
+            frame = np.linalg.qr(X.T @ centre(X @ frame)).Q
             basis = frame @ _leading(np.cov(centre(X @ frame), rowvar=False))[1][:, :at_least]
         elif d <= n:
             sums = np.array([part.sum(axis=0) / np.sqrt(part.shape[0]) for part in parts])

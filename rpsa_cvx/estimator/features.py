@@ -60,7 +60,7 @@ def learn_features(
 def with_offsets(
     maps: Sequence[FeatureMap], features: Sequence[Matrix], one_each: bool
 ) -> tuple[list[FeatureMap], list[Matrix]]:
-    """Append a constant feature. Views that share one map need ``one_each``, or they could not differ."""
+    """Append a constant feature. Views that share one map need ``one_each`` to differ at all."""
     constants = np.eye(len(maps)) if one_each else np.ones((len(maps), 1))
     return (
         [replace(own, constants=row) for own, row in zip(maps, constants, strict=True)],

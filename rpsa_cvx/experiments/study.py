@@ -239,6 +239,8 @@ def _attempt(
     rows = (split.train, split.test) if trial.fold is None else split.folds[trial.fold]
     # Threads reorder sums, so the numbers would depend on n_jobs and on the number of cores.
     with one_thread(), warnings.catch_warnings():
+        # A protocol fixes its methods and their scaling, so advice to change them is of no use.
+        warnings.filterwarnings("ignore", "CCA has more features|.* training deviations")
         if trial.fold is not None:  # a candidate that collapses simply loses
             warnings.filterwarnings("ignore", "the learnt map collapsed")
         scores, solution = evaluate(data, trial, *rows)

@@ -86,7 +86,7 @@ class LCFS(ConvexEstimator):
                 _spread(X, own, len(Y)) for X, own in zip(features, study.items, strict=True)
             ]
             counted = study.present & study.labeled[:, None]
-            weights = counted * (1.0 if weights is None else weights[:, None])
+            weights = np.where(counted, 1.0 if weights is None else weights[:, None], 0.0)
         penalties = self.lambda1, self.lambda2, self.coupling
         return LCFSProblem(features, Y, *penalties, weights=weights, **self._terms())
 

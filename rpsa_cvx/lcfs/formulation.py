@@ -169,7 +169,8 @@ class LCFSFormulation:
         given = "".join(f", {k}={v!r}" for k, v in terms.items() if getattr(self, k) is not None)
         return (
             f"LCFSProblem({len(self.Y):,} items, {widths} features, {self.Y.shape[1]} targets, "
-            f"lambda1={self.lambda1:g}, lambda2={self.lambda2:g}, coupling={self.coupling!r}{given})"
+            f"lambda1={self.lambda1:g}, lambda2={self.lambda2:g}, "
+            f"coupling={self.coupling!r}{given})"
         )
 
 

@@ -89,9 +89,20 @@ class VariantScorer(LiteralScorer):
 
     def dual(self, multipliers: Any) -> Dual:
         given = self.read_multipliers(multipliers)
-        G, S, U = given.fit, self.clipped(given.trace_norm), self.terms.variable
+        G, S = given.fit, self.clipped(given.trace_norm)
         if not (self.problem.lambda1 or self.terms.constraints):  # then X' G must be zero
             G = self._moved(G + S) - S
+        value = self._least(G, S)
+        if value == -np.inf:
+            value = self._least(written.JUST_INSIDE * G, written.JUST_INSIDE * S)
+        moved = share(np.linalg.norm(S - given.trace_norm), float(np.linalg.norm(self.T)))
+        return Dual(
+            value, given._replace(trace_norm=S), moved, multipliers=self.terms.multipliers()
+        )
+
+    def _least(self, G: Array, S: Array) -> float:
+        """The minimum of the Lagrangian, for the loss's multiplier G and the trace norm's S."""
+        U = self.terms.variable
         linear = cp.sum(cp.multiply(self.correlate(G + S), U)) - np.vdot(G, self.T)
         if self.problem.fit.terms:
             linear -= cp.sum(cp.multiply(G, self._R))
@@ -99,11 +110,7 @@ class VariantScorer(LiteralScorer):
             linear -= np.vdot(G, G) / 2
         # Taking the positive part shrinks the multipliers just as far as keeps the minimum finite.
         objective = self._fit + self.problem.lambda1 * self.terms.penalty + cp.pos(linear)
-        value = self.terms.minimum(cp.Problem(cp.Minimize(objective), self.terms.constraints))
-        moved = share(np.linalg.norm(S - given.trace_norm), float(np.linalg.norm(self.T)))
-        return Dual(
-            value, given._replace(trace_norm=S), moved, multipliers=self.terms.multipliers()
-        )
+        return self.terms.minimum(cp.Problem(cp.Minimize(objective), self.terms.constraints))
 
     def split_gap(self, primal: Primal, dual: Dual) -> dict[str, float]:
         return {}

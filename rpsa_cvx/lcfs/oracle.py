@@ -68,11 +68,11 @@ class LCFSOracle(OracleModel):
             R = [cp.Variable(problem.Y.shape, name=f"R{v}") for v in V]
             self._residuals = [views[v] @ U[v] - targets[v] == R[v] for v in V]
             fit = write_loss(problem, R)
-        terms = Written(None, problem.penalty, problem.limits, problem.model, U)
+        own = Written(None, problem.penalty, problem.limits, problem.model, U)
         coupled = cp.hstack(Z) if problem.coupling == "concatenation" else Z[0] - Z[1]
         self.minimize(
-            fit + self.times("lambda1", terms.penalty) + self.times("lambda2", cp.normNuc(coupled)),
-            [*self._embeddings, *self._residuals, *terms.constraints],
+            fit + self.times("lambda1", own.penalty) + self.times("lambda2", cp.normNuc(coupled)),
+            [*self._embeddings, *self._residuals, *own.constraints],
         )
 
     def answer(self) -> tuple[list[Array], Any]:

@@ -49,7 +49,8 @@ class LCFSProblem(LCFSFormulation, Problem):
         The poster's algorithm minimises the objective above. The objective that it prints has
         the trace norm of ``X_a U_a - X_b U_b`` instead, which needs exactly two views.
     weights : array of shape (n,) or (n, number of views), optional
-        A row of weight w counts as w copies of it. A weight of 0 leaves it out, of all views or of one.
+        A row of weight w counts as w copies of it. A weight of 0 leaves it out, of all views or of
+        one.
     loss : a term or a function, optional
         Takes one view's residual ``X_v U_v - Y``, and returns a scalar or a value per entry, to use
         in place of half its squared norm.
@@ -95,8 +96,8 @@ class LCFSProblem(LCFSFormulation, Problem):
         return bool(loss and not unknown.terms and not self.limits.terms)
 
     @cached_property
-    def scorer(self) -> Scorer:  # type: ignore[override]
-        """The literal scorer, unless a term has no cvxpy face or is too large for a conic solver."""
+    def scorer(self) -> Scorer:
+        """The literal scorer, unless a term has no cvxpy face or the problem is too large."""
         if not self.is_variant:
             return LiteralScorer(self)
         small = literal_variant.count_variables(self) <= literal_variant.MAX_VARIABLES

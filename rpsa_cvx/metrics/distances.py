@@ -164,9 +164,10 @@ def triplet_accuracy(
     for start in range(0, len(indices), step):
         block = slice(start, start + step)
         near, far = (
-            _paired_distances(*items[two[block].T], metric) for two in (rows.near, rows.far)
+            _paired_distances(items[two[block, 0]], items[two[block, 1]], metric)
+            for two in (rows.near, rows.far)
         )
-        balance += np.sign(far - near) @ weights[block]
+        balance += float(np.sign(far - near) @ weights[block])
     return float(1 + balance / weights.sum()) / 2
 
 

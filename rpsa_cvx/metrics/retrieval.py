@@ -101,8 +101,8 @@ class Rankings:
         if (self.n_relevant[self.n_relevant > 0] == self.search.n_ranked).all():
             warn(
                 f"all {self.search.n_ranked} gallery item(s) are relevant to the queries, so any "
-                "ranking is perfect and the score is NaN. Hold out more rows, or search the training "
-                "rows with score(..., gallery=...) or model_selection.held_out_scorer"
+                "ranking is perfect and the score is NaN. Hold out more rows, or search the "
+                "training rows with score(..., gallery=...) or model_selection.held_out_scorer"
             )
             parts = [np.full_like(part, np.nan, dtype=np.float64) for part in parts]
         scores = np.zeros((len(self.n_relevant), *parts[0].shape[1:]))

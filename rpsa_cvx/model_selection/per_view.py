@@ -70,7 +70,7 @@ class PerView(BaseEstimator):
 
 
 def _named_like(X: Any, transformed: Any) -> Any:
-    """Keep the rows' names, which most transformers drop, so that the views can still be matched."""
+    """Keep the rows' names, which most transformers drop, so that views can still be matched."""
     if index_of(X) is None or index_of(transformed) is not None:
         return transformed
     if sparse.issparse(transformed):

@@ -54,7 +54,7 @@ def triplet_scorer(
 
 
 def rank_scorers(ks: Iterable[int] = (1, 5, 10), **options: Any) -> dict[str, Callable[..., float]]:
-    """One scorer for each of ``metrics.rank_measures``. The median rank is negated, as more is better.
+    """One scorer for each of ``metrics.rank_measures``, with the median rank negated.
 
     Examples
     --------

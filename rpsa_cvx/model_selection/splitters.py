@@ -42,8 +42,8 @@ class ItemKFold(BaseCrossValidator):
         for v, length in enumerate(X.lengths):
             if length < self.n_splits:
                 raise ValueError(f"view {v} has {length} rows, too few for {self.n_splits} folds")
-            order = np.random.default_rng(self.random_state).permutation(length)
-            order = X.order[v][order]  # the same items in each view, however its rows are sorted
+            shuffled = np.random.default_rng(self.random_state).permutation(length)
+            order = X.order[v][shuffled]  # the same items in each view, however its rows are sorted
             if X.labels and not X.labels[v].multiple:
                 order = order[np.argsort(X.labels[v].codes[order], kind="stable")]
             folds.append(np.argsort(order) % self.n_splits)

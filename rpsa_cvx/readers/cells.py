@@ -122,8 +122,10 @@ def _workbook(path: Path, sheet: str | None, layout: Layout) -> Rows:
         if path.stat().st_size > MAX_TEXT_BYTES // 10:  # it is zipped text
             raise TooLargeError(f"{path} is over {MAX_TEXT_BYTES / 1e7:.0f} MB; save it as Parquet")
         wanted = [name for name in names if sheet is None or name.casefold() == sheet.casefold()]
-        sheets = book.parse(wanted, header=None, dtype=object, na_filter=False) if wanted else {}
-    filled = [frame for frame in sheets.values() if frame.size]
+        sheets = [
+            pd.read_excel(book, own, header=None, dtype=object, na_filter=False) for own in wanted
+        ]
+    filled = [frame for frame in sheets if frame.size]
     if len(filled) != 1:
         fault = f"has no sheet {sheet!r} with values" if sheet else f"needs a sheet, as {path}:NAME"
         raise ValueError(f"{path} {fault}; it holds {', '.join(map(repr, names))}")
@@ -146,11 +148,9 @@ def _parquet(path: Path, layout: Layout) -> Rows:
                 f"{path} has {count:,} cells (the limit is {MAX_CELLS:,}); save it as .npy"
             )
         frame = pd.read_parquet(path)
-    if item_names(frame) is not None and layout.index_column is None:
-        frame, layout = (
-            frame.reset_index(names=frame.index.name or ""),
-            replace(layout, index_column=True),
-        )
+    if item_names(frame) is not None and layout.index_column is not False:
+        frame = frame.reset_index(names=frame.index.name or "")
+        layout = replace(layout, index_column=layout.index_column or True)
     # An embedding is often one column of lists.
     parts = [
         pd.DataFrame(column.tolist(), frame.index).add_prefix(f"{heading}_")

@@ -1,4 +1,4 @@
-"""Variables in .mat files, with their true shapes: matrices, text, cells and the fields of structs."""
+"""Variables in .mat files, with their true shapes: matrices, text, cells and structs' fields."""
 
 import math
 import warnings

@@ -30,7 +30,8 @@ def read_view(source: Source, *, n_items: int | None = None, **layout: Any) -> A
     source : str or path
         A .npy, .npz, .mat, Excel or Parquet file, or text under any other name, which may be
         gzipped. Name a variable as ``"file.mat:X"``, a struct's field as ``"file.mat:data.X"``, a
-        member of a cell as ``"file.mat:X{2}"``, counted from 1, and a sheet as ``"file.xlsx:Sheet"``.
+        member of a cell as ``"file.mat:X{2}"``, counted from 1, and a sheet as
+        ``"file.xlsx:Sheet"``.
     n_items : int, optional
         The number of items expected. The error for any other suggests the likely option.
     **layout
@@ -62,8 +63,8 @@ def read_views(
 ) -> list[Any]:
     """Read a list of views from a MATLAB cell, or from several sources, any of which may be a cell.
 
-    The views must have the same number of items unless they name them, or ``paired=False``. The other arguments
-    are those of :func:`read_view`.
+    The views must have the same number of items unless they name them, or ``paired=False``. The
+    other arguments are those of :func:`read_view`.
     """
     options = Layout(**layout)
     named = []

@@ -13,6 +13,7 @@ from rpsa_cvx._utils.checks import Array, check_count, check_number
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.estimator import Training
+from rpsa_cvx.terms.base import Sum
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -21,7 +22,8 @@ class JFSSL(LCFS):
 
     With z the embedded rows of all views, unlabelled ones too, minimise ::
 
-        1/2 sum_v |X_v U_v - Y|^2  +  lambda1 sum_v |U_v|_21  +  lambda2 / 2 sum_edges w |z_i - z_j|^2
+        1/2 sum_v |X_v U_v - Y|^2  +  lambda1 sum_v |U_v|_21
+                                   +  lambda2 / 2 sum_edges w |z_i - z_j|^2
 
     An edge of weight 1 joins two items of different views for each class that they share, and an
     unlabelled item's rows with each other. Within a view, an edge of weight ``beta`` joins near
@@ -39,7 +41,8 @@ class JFSSL(LCFS):
     def formulate(self, training: Training) -> LCFSProblem:
         """The objective above."""
         graph = _quadratic(self._laplacian_form(training))
-        penalty = self.lambda1 * (self.regularizer or variants.l21_rows) + self.lambda2 * graph
+        penalty = self.lambda1 * Sum.of(self.regularizer or variants.l21_rows)
+        penalty += self.lambda2 * graph
         return super().formulate(training).replace(lambda1=1.0, lambda2=0.0, regularizer=penalty)
 
     def _laplacian_form(self, training: Training) -> Array:

@@ -15,7 +15,8 @@ from rpsa_cvx.recipes.base import MetricLearner
 class LMNN(MetricLearner):
     """Pull each item's target neighbours in, and push all items of other classes beyond them.
 
-    With d the squared distance under A, j a target neighbour of i, and k of another class, minimise ::
+    With d the squared distance under A, j a target neighbour of i, and k an item of another class,
+    minimise ::
 
         pull * sum_ij d(i, j)  +  (1 - pull) * sum_ijk max(0, 1 + d(i, j) - d(i, k))
 

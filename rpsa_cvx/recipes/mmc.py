@@ -48,7 +48,7 @@ class MMC(MetricLearner):
     tol: float = 1e-6  # most of the objective is the constant
 
     def formulate(self, training: Training) -> RPSAProblem:
-        """The objective above. Under a lower bound of 1, the margin that a loss sees is d itself."""
+        """The objective above. Under a lower bound of 1, the loss's margin is d itself."""
         X, labels = self.rows_and_labels(training)
         same, different = self.draw_couples(
             labels, self.n_constraints or 20 * len(labels.classes) ** 2

@@ -128,7 +128,8 @@ class RPSAFormulation:
     def listed(self) -> tuple[Comparisons, Term]:
         """Every comparison written out, and the loss of their margins.
 
-        The softmax has a row (i, i, k) for each anchor i and item k, whose margin is their distance.
+        The softmax has a row (i, i, k) for each anchor i and item k, whose margin is their
+        distance.
         """
         if self.contrasts is None:
             return self.comparisons.listed(), self.loss_term

@@ -73,7 +73,7 @@ class RPSAScorer(Scorer):
             return W @ W.T, W, float(np.linalg.svdvals(W)[-1] ** 2) if full else 0.0
         A = read_answer(answer, "A", (self.order, self.order))
         values, vectors = np.linalg.eigh((A + A.T) / 2)
-        rank = max(np.count_nonzero(values > 0), 1)
+        rank = max(int(np.count_nonzero(values > 0)), 1)
         W = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :rank]
         largest = W[np.abs(W).argmax(axis=0), np.arange(rank)]
         return A, W * np.sign(largest), float(values[0])

@@ -50,7 +50,9 @@ class _Hinge:
 
     def slope(self, m: Array, width: float = 0.0) -> Array:
         """1 where the margin is violated, or a ramp of some width around the corner."""
-        return np.clip((1 - m + min(width, 1) / 2) / width, 0, 1) if width else 1.0 * (m < 1)
+        if not width:
+            return np.where(m < 1, 1.0, 0.0)
+        return np.clip((1 - m + min(width, 1) / 2) / width, 0, 1)
 
     def gain(self, v: Array, u: Array, costs: Array, targets: Array) -> float:
         return float(u @ targets)
@@ -65,7 +67,7 @@ class _Hinge:
 
 
 class _Softmax:
-    """Here m is an anchor's distance to an item, and v is the item's softmax weight less its target."""
+    """Here m is an anchor's distance to an item, and v its softmax weight less its target."""
 
     def __init__(self, loss: ListedSoftmax) -> None:
         self.group, self.T = loss.groups, loss.targets

@@ -48,7 +48,8 @@ class VariantScorer(LiteralScorer):
         super().__init__(problem)
         self.A = cp.Variable(self.B.shape, symmetric=True)
         self.terms = written.Written(self.A, problem.penalty, problem.limits, problem.model)
-        self._shifted, self._total, self._hard = cp.Variable(len(self.costs)), cp.Constant(0.0), []
+        self._shifted, self._total = cp.Variable(len(self.costs)), cp.Constant(0.0)
+        self._hard: list[Any] = []
         if self.loss is None:
             self._total, self._hard = written.write_loss(
                 Sum.of(problem.loss_term), self._shifted, self.rows.weights, problem.model
@@ -90,6 +91,13 @@ class VariantScorer(LiteralScorer):
 
     def dual(self, multipliers: Any) -> Dual:
         u, point, infeasibility = self._feasible(multipliers)
+        value = self._least(u)
+        if value == -np.inf:
+            value = self._least(written.JUST_INSIDE * u)
+        return Dual(value, point, infeasibility, multipliers=self.terms.multipliers())
+
+    def _least(self, u: Array) -> float:
+        """The minimum of the Lagrangian."""
         M, A = self.adjoint(u)[0], self.A
         # Taking the positive part shrinks u just as far as keeps the minimum finite.
         if self.loss is None:
@@ -99,8 +107,7 @@ class VariantScorer(LiteralScorer):
             losses = cp.pos(max(self._gain(u), -1e100) - cp.sum(cp.multiply(M, A)))
         objective = self.terms.penalty + cp.sum(cp.multiply(self.B, A)) + losses
         constraints = [A >> 0, *self.terms.constraints, *self._hard]
-        value = self.terms.minimum(cp.Problem(cp.Minimize(objective), constraints))
-        return Dual(value, point, infeasibility, multipliers=self.terms.multipliers())
+        return self.terms.minimum(cp.Problem(cp.Minimize(objective), constraints))
 
     def split_gap(self, primal: Primal, dual: Dual) -> dict[str, float]:
         if self.loss is None or dual.point is None:
@@ -109,5 +116,5 @@ class VariantScorer(LiteralScorer):
             self._feasible(dual.point)[0],
             self.margins((primal.point + primal.point.T) / 2),
         )
-        slackness = self._losses(margins) + u @ margins - self._gain(u)
+        slackness = self._losses(margins) + float(u @ margins) - self._gain(u)
         return {"stationarity": primal.value - dual.value - slackness, "slackness": slackness}

@@ -87,9 +87,8 @@ class RPSAOracle(RPSAModel):
     ) -> None:
         super().__init__(problem, loss=loss, regularizer=regularizer, constraints=constraints)
         self.xi = cp.Variable(len(self._w), name="xi")
-        self.default_solver = (
-            "CLARABEL" if self.problem.contrasts else "SCS"
-        )  # for its exponential cones
+        if self.problem.contrasts:  # SCS is slow on the softmax's exponential cones
+            self.default_solver = "CLARABEL"
         self._equation_8()
 
     def _equation_8(self) -> None:

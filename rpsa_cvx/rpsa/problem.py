@@ -56,8 +56,8 @@ class RPSAProblem(RPSAFormulation, Problem):
         The ``w_t``. They multiply any weights that the triplets carry.
     margin : float or array of shape (K,)
         Replaces the 1 that a margin should reach: the loss sees ``<C_t, A> - margin_t + 1``.
-    loss : "hinge", "squared_hinge", "logistic", "softmax", a term, or a function of cvxpy expressions
-        A function takes the margins, and returns one loss for each.
+    loss : "hinge", "squared_hinge", "logistic", "softmax", a term or a function
+        A function takes the margins as a cvxpy expression, and returns one loss for each.
     trace_penalty : float
         Adds this multiple of ``tr A``, which lowers the rank.
     prior : symmetric array of shape (D, D), optional
@@ -82,7 +82,7 @@ class RPSAProblem(RPSAFormulation, Problem):
     spectrum_name = "eigenvalue of A"
 
     @cached_property
-    def capabilities(self) -> frozenset[str]:  # type: ignore[override]
+    def capabilities(self) -> frozenset[str]:
         """What its solvers ask about."""
         offers = {
             "cvxpy": self.loss_term.has_cvxpy and self.penalty.has_cvxpy,
@@ -106,7 +106,7 @@ class RPSAProblem(RPSAFormulation, Problem):
         return not (unknown and unknown.has_hidden_variables)
 
     @cached_property
-    def scorer(self) -> Scorer:  # type: ignore[override]
+    def scorer(self) -> Scorer:
         """The literal scorer, wherever it can take the problem."""
         return literal_scorer(self) if can_read_literally(self) else FastScorer(self)
 
@@ -149,7 +149,7 @@ class RPSAProblem(RPSAFormulation, Problem):
         return self.span.order
 
     @cached_property
-    def objective_at_zero(self) -> float:  # type: ignore[override]
+    def objective_at_zero(self) -> float:
         """The primal value of ``A = 0``."""
         if not self.is_variant:
             return self.objective.constant + self.objective.term.at_zero
@@ -160,12 +160,8 @@ class RPSAProblem(RPSAFormulation, Problem):
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments or :attr:`parameters` changed: ``replace(gamma1=0.1)``."""
         problem = super().replace(**changes)
-        if "span" in vars(self) and not changes.keys() & {
-            "views",
-            "prior",
-            "regularizer",
-            "constraints",
-        }:
+        shape_the_span = {"views", "prior", "regularizer", "constraints"}
+        if "span" in vars(self) and not changes.keys() & shape_the_span:
             problem.span = self.span
         return problem
 
@@ -270,7 +266,7 @@ class RPSAProblem(RPSAFormulation, Problem):
     def certify(self, primal_point: Array, dual_point: Any) -> Certificate:
         """Score a factor and a dual point, both in working coordinates."""
         objective, factor = self.objective, orthogonal_factor(primal_point)
-        point = objective.term.dual_point(of_triplets(dual_point))
+        point: Any = objective.term.dual_point(of_triplets(dual_point))
         plane, extras = objective.term.plane(point), {}
         if self.is_variant:
             scored = self.composite.dual(point, plane, dual_point.terms)

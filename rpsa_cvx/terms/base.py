@@ -27,7 +27,7 @@ class Term:
         Names its weight, or a constraint's bound, among a problem's parameters.
     """
 
-    name: Any
+    name: Any  # a class attribute, a field or a property
     is_constraint: ClassVar[bool] = False
     within_span: ClassVar[bool] = False  # whether it leaves A zero where there are no items
     __array_ufunc__ = None  # so that a NumPy number scales it as a Python number does
@@ -110,7 +110,7 @@ class Sum(Term):
     weights: tuple[float, ...]
     terms: tuple[Term, ...]
 
-    name: ClassVar[str] = "sum"
+    name = "sum"
 
     @classmethod
     def of(cls, given: Any, role: str = "term") -> "Sum":

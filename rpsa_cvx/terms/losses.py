@@ -7,7 +7,7 @@ A multiplier ``u_t = c_t v`` contributes ``-c_t loss*(-v)`` to the dual, where
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, xlogy
@@ -117,7 +117,7 @@ class SmoothLoss(Term):
 class HardMargin(Term):
     """In place of a loss, the constraint that every triplet meets its margin."""
 
-    name: ClassVar[str] = "hard_margin"
+    name = "hard_margin"
 
     def __call__(self, margins: Any) -> Any:
         return margins >= 1
@@ -132,11 +132,12 @@ class Softmax(Term):
 
     block_size: int | None = None
 
-    name: ClassVar[str] = "softmax"
+    name = "softmax"
 
     def __call__(self, distances: Any) -> Any:
         raise TypeError(
-            "the softmax is no function of a triplet's margin, so it cannot be added, scaled or called"
+            "the softmax is no function of a triplet's margin, so it cannot be added, scaled or "
+            "called"
         )
 
     def __repr__(self) -> str:
@@ -145,12 +146,12 @@ class Softmax(Term):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ListedSoftmax(Term):
-    """The softmax loss of a list of distances, in which each anchor's are a run with one ``group``."""
+    """The softmax loss of a list of distances, where each anchor's are a run of one ``group``."""
 
     groups: Any
     targets: Array
 
-    name: ClassVar[str] = "softmax"
+    name = "softmax"
 
     def __call__(self, distances: Any) -> Any:
         runs = pairwise(np.searchsorted(self.groups, np.arange(self.groups[-1] + 2)).tolist())

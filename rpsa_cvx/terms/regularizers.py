@@ -19,7 +19,7 @@ _ON_THE_BALL = 1 + 1e-13  # a multiplier that was scaled to a norm of 1 may roun
 class Frobenius(Term):
     """``1/2 |A - prior|^2``, the regulariser of Eq. 8. For LCFS it is the ridge penalty."""
 
-    name: ClassVar[str] = "frobenius"
+    name = "frobenius"
     reads_prior = within_span = True
 
     def __call__(self, A: Any) -> Any:
@@ -41,7 +41,7 @@ class Frobenius(Term):
 class Trace(Term):
     """``tr A``, the trace norm of a positive semi-definite matrix, which favours low rank."""
 
-    name: ClassVar[str] = "trace"
+    name = "trace"
     within_span = True
 
     def __call__(self, A: Any) -> Any:
@@ -58,7 +58,7 @@ class LogDet(Term):
     It is zero at the problem's prior P, which must be positive definite. By default P = I.
     """
 
-    name: ClassVar[str] = "log_det"
+    name = "log_det"
     reads_prior = True
 
     def __call__(self, A: Any, prior: Any = None) -> Any:
@@ -80,7 +80,7 @@ class LogDet(Term):
 class L21Rows(Term):
     """The sum of the rows' lengths, of A or of LCFS's U. A row of zeros drops a feature."""
 
-    name: ClassVar[str] = "l21_rows"
+    name = "l21_rows"
 
     def __call__(self, A: Any) -> Any:
         return cp.sum(cp.norm(_stacked(A), 2, axis=1))
@@ -93,7 +93,7 @@ class L21Rows(Term):
 class L1(Term):
     """The sum of the entries' absolute values, which makes A, or LCFS's U, sparse."""
 
-    name: ClassVar[str] = "l1"
+    name = "l1"
 
     def __call__(self, A: Any) -> Any:
         return cp.sum(cp.abs(_stacked(A)))
@@ -106,7 +106,7 @@ class L1(Term):
 class AbsoluteError(L1):
     """An LCFS loss that resists wrong labels: the sum of the entries of ``|X_v U_v - Y|``."""
 
-    name: ClassVar[str] = "absolute_error"
+    name = "absolute_error"
 
     def __call__(self, residual: Any) -> Any:
         return super().__call__(residual)
@@ -119,7 +119,7 @@ class NuclearBlock(Term):
     view: int = 0
     other: int = 1
 
-    name: ClassVar[str] = "nuclear_block"
+    name = "nuclear_block"
 
     def __call__(self, A: Any, model: Model | None = None) -> Any:
         if model is None:

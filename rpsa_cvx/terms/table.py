@@ -14,7 +14,8 @@ from rpsa_cvx.terms.base import Sum
 from rpsa_cvx.terms.model import Model
 
 _FAR = np.geomspace(8, 1e6, 6000)[1:]
-_MARGINS = np.concatenate([-_FAR[::-1], np.arange(-8000, 8001) / 1000, _FAR])
+_NEAR = np.union1d(np.arange(-8000, 8001) / 1000, np.arange(5000, 15_000) / 10_000)
+_MARGINS = np.concatenate([-_FAR[::-1], _NEAR, _FAR])  # densest where margins end up
 _TOO_LARGE = 1e100
 _SAME_SLOPE = 1e-10  # differences of the values are no more exact than this
 
@@ -36,7 +37,7 @@ class LossTable:
 
     @classmethod
     def of(cls, loss: Sum, model: Model) -> "LossTable | None":
-        """The table, or ``None`` if the loss is not such a function, or only cvxpy can minimise it."""
+        """The table, or ``None`` if the loss is not such a function."""
         margins, probe = cp.Variable(7), np.linspace(-2.3, 3.1, 7)
         try:
             written = loss.write(margins, model)
@@ -69,7 +70,7 @@ class LossTable:
         return np.where(inside, bound, np.where(y == 0, 0.0, np.inf))
 
     def envelope(self, x: Array, sharpness: float) -> tuple[Array, Array]:
-        """The chords' Moreau envelope ``min_m loss(m) + sharpness / 2 (m - x)^2``, and its slope."""
+        """The chords' Moreau envelope ``min_m loss(m) + sharpness/2 (m - x)^2``, and its slope."""
         slopes = self._slopes.repeat(2)
         margins, values = (column.repeat(2)[1:-1] for column in (self._margins, self._values))
         knots = margins + slopes / sharpness

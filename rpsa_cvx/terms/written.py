@@ -14,6 +14,8 @@ from rpsa_cvx.terms.model import Model
 CONIC_CAVEAT = "the bounds are only as exact as the conic solver that read the terms"
 CONIC_ACCURACY = 1e-9
 FEASIBLE = 1e-7  # the relative violation that a conic solver's feasible point may have
+# Exact multipliers can leave whole rays flat, on which a conic solver stalls. This shrinks them.
+JUST_INSIDE = 1 - 1e-7
 _SMALL = 500  # up to so many entries in a PSD cone, an interior-point method is quick
 _MOST_ITERATIONS = 20_000
 

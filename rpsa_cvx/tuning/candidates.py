@@ -82,7 +82,7 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
 
 
 def search_lcfs(search: Search, task: Task, model: Any) -> None:
-    """Paths in lambda1 on the best feature maps with and without their coordinates, then lambda2."""
+    """Paths in lambda1 on the best feature maps, with and without coordinates; then lambda2."""
     grid = LAMBDAS[3:6]
     steps, found = [{"lambda1": value} for value in grid], screened(search)
     maps = [*found[:1], *map(without_coordinates, found), {}]
@@ -115,10 +115,9 @@ def at_an_edge(search: Search, best: Any, margin: float) -> list[str]:
         if (value := best.settings.get(name)) not in (grid[0], grid[-1]):
             continue
         stage = "fit" if name in ("C", "lambda1") else "screen"
-        there = search.best(stage, where=lambda own, name=name, value=value: own.get(name) == value)  # type: ignore[misc]
-        others = search.best(
-            stage, where=lambda own, name=name, value=value: own.get(name, value) != value
-        )  # type: ignore[misc]
-        if there and others and there.merit > others.merit + margin:
+        tried = [r for r in search.results if r.stage == stage and name in r.settings]
+        there = [r.merit for r in tried if r.settings[name] == value]
+        others = [r.merit for r in tried if r.settings[name] != value]
+        if there and others and max(there) > max(others) + margin:
             names.append(f"{name}={value:g}")
     return names

@@ -82,21 +82,17 @@ def compare_methods(
     tuner = RPSACV(**options)
     task = Task.of(tuner, views, y, sample_weight, triplets=triplets, pairs=pairs)
     task = replace(task, measure=tuner.measure or task.measure)
-    names = _applicable(task)
-    for name in [methods] if isinstance(methods, str) else methods or ():
-        check_choice(name, "each of methods, for these data,", names)
-    names = [
-        name
-        for name in names
-        if methods is None or name in ([methods] if isinstance(methods, str) else methods)
-    ]
+    known = _applicable(task)
+    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods or known))
+    for name in names:
+        check_choice(name, "each of methods, for these data,", known)
     folds = task.folds(
         check_count(n_splits, "n_splits", minimum=2), tuner.hold_out, tuner.random_state
     )
     rows = [
         row
-        for fold in tqdm(folds, "folds", disable=not tuner.progress)
-        for row in score_methods(names, *fold, tuner)
+        for train, test in tqdm(folds, "folds", disable=not tuner.progress)
+        for row in score_methods(names, train, test, tuner)
     ]
     by_method = pd.DataFrame(rows).groupby("method", sort=False)
     table = by_method.agg(
@@ -129,7 +125,7 @@ def _applicable(task: Task) -> list[str]:
 def score_methods(
     names: Sequence[str], train: Task, test: Task, tuner: SelfTuning
 ) -> list[dict[str, Any]]:
-    """Tune each method on one task, and score it on another. The screen is shared, and each is charged for it."""
+    """Tune each method on one task, and score it on another. Each pays for the shared screen."""
     began = perf_counter()
     screened = tuner.start_search(train)
     screening, rows = perf_counter() - began, []

@@ -1,4 +1,4 @@
-"""``RPSACV`` and ``LCFSCV``, which choose their settings by cross-validation on the training rows."""
+"""``RPSACV`` and ``LCFSCV``, which choose their settings by cross-validation."""
 
 import os
 from dataclasses import dataclass, replace
@@ -23,8 +23,8 @@ class SelfTuning(BaseEstimator):
     """The base of :class:`RPSACV` and :class:`LCFSCV`.
 
     The search first screens scalings, kernels and canonical coordinates with no convex solve. It
-    then fits the best of them, and the plain default, along warm-started paths. The winner is fitted
-    again to all the rows. Methods such as ``transform`` and ``save`` are that model's.
+    then fits the best of them, and the plain default, along warm-started paths. The winner is
+    fitted again to all the rows. Methods such as ``transform`` and ``save`` are that model's.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ class SelfTuning(BaseEstimator):
         pairs: Any = None,
         weights: Any = None,
     ) -> Self:
-        """Choose the settings, and fit. Give labels, triplets, or for plain pairs the views alone."""
+        """Choose the settings, and fit. Give labels, triplets, or for pairs the views alone."""
         task = Task.of(
             self, views, y, sample_weight, triplets=triplets, pairs=pairs, weights=weights
         )
@@ -108,11 +108,13 @@ class SelfTuning(BaseEstimator):
         chosen = best or search.best("screen")
         if search.ran_out:
             warn(
-                f"max_time={self.max_time:g} ended the search early, so it chose among fewer settings"
+                f"max_time={self.max_time:g} ended the search early, so it chose among fewer "
+                "settings"
             )
         elif edges := candidates.at_an_edge(search, best, _STILL_RISING):
             warn(
-                f"{' and '.join(edges)} is at the edge of its grid, so a value beyond it may do better"
+                f"{' and '.join(edges)} is at the edge of its grid, so a value beyond it may do "
+                "better"
             )
         self.best_params_ = sized(chosen.settings, task) if chosen else {}
         self.best_score_ = float(np.mean(chosen.scores)) if chosen else np.nan
@@ -189,7 +191,7 @@ class SelfTuning(BaseEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RPSACV(SelfTuning):
-    """RPSA that chooses its scaling, kernel, coordinates, prior, C, gamma2, components and distance.
+    """RPSA that chooses its scaling, kernel, coordinates, prior, gammas, components and distance.
 
     Its parameters and attributes are those of :class:`~rpsa_cvx.tuning.estimators.SelfTuning`.
 

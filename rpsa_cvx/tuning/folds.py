@@ -94,7 +94,7 @@ class Task:
     def folds(
         self, n_splits: int, hold_out: str, seed: int, most: int | None = None
     ) -> list[tuple[Self, Self]]:
-        """A task to train on and one to test on, for each fold, among at most ``most`` items a view."""
+        """Each fold's task to train on and to test on, among at most ``most`` items a view."""
         check_choice(hold_out, "hold_out", HOLD_OUTS)
         if hold_out == ("classes" if self.supervision else "triplets"):
             raise ValueError(f"hold_out={hold_out!r} needs {hold_out}, and there are none")
@@ -132,7 +132,8 @@ class Task:
             present, classes = np.unique(classes, return_inverse=True)
             if len(present) < 2 * n_splits:
                 raise ValueError(
-                    f"{n_splits} folds need {2 * n_splits} classes or pairs, and there are {len(present)}"
+                    f"{n_splits} folds need {2 * n_splits} classes or pairs, and there are "
+                    f"{len(present)}"
                 )
             places = rng.permutation(len(present))
             return np.where(
@@ -168,7 +169,7 @@ class Task:
             < _FEWEST_TRIPLETS * n_splits
         ):
             raise ValueError(
-                "too few triplets lie wholly among the held-out items to choose by; if the model is "
-                "for further judgements of these same items, use hold_out='triplets'"
+                "too few triplets lie wholly among the held-out items to choose by; if the model "
+                "is for further judgements of these same items, use hold_out='triplets'"
             )
         return [(self._of_items(train), self._of_items(test)) for train, test in folds]

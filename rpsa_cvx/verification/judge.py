@@ -103,8 +103,8 @@ class Judge:
             notes.append("The optimum need not be unique, so the distance is shown but not judged.")
         if self._doubt > self.max_distance:
             notes.append(
-                f"The reference's gap proves only that it is within a relative {self._doubt:.1e} of "
-                "the optimum, so a distance from it is evidence and not proof."
+                f"The reference's gap proves only that it is within a relative {self._doubt:.1e} "
+                "of the optimum, so a distance from it is evidence and not proof."
             )
         return notes + [
             f"{verdict.name} has no feasible multipliers, so its gap and KKT residuals use the "
@@ -139,7 +139,8 @@ class Judge:
         best, text = self.reference.primal.value, f"{gap:.1e} is above tol"
         if relative_gap(primal.value, best, self.scorer.problem.negligible) > self.tol:
             side = "above" if primal.value > best else "below"
-            return f"{text}, and the objective is {abs(primal.value - best):.1e} {side} the reference's"
+            apart = abs(primal.value - best)
+            return f"{text}, and the objective is {apart:.1e} {side} the reference's"
         if relative_gap(primal.value, dual.value) <= self.tol:
             return f"{text}; its objective is that low only because it is not quite feasible"
         culprit = "its multipliers prove" if own else "the reference's lower bound proves"

@@ -176,7 +176,8 @@ class Search:
             return "The problem has no oracle."
         if too_slow(entry, problem, min(self.max_time or np.inf, _LONGEST_SETUP)):
             return "The problem is too large for the oracle."
-        self.oracle = run(partial(solve, problem, entry, self.tol / 100, max_time=self.max_time))
+        tol = self.tol / 100
+        self.oracle = run(partial(solve, problem, entry.name, tol, max_time=self.max_time))
         if isinstance(self.oracle.error, TooLargeError):
             return "The problem is too large for the oracle."
         found = None if self.oracle.error else self._consider(entry.name, self.oracle.answer)
@@ -184,7 +185,8 @@ class Search:
             return f"The oracle gave no answer ({self.oracle.error})."
         if self._is_settled:
             return None
-        return f"The oracle reached a gap of {found.gap:.1e}, and a reference needs {self._target:.1e}."
+        needed = f"a reference needs {self._target:.1e}"
+        return f"The oracle reached a gap of {found.gap:.1e}, and {needed}."
 
     def _solve_plainly(self, given: Measured | None) -> None:
         scorer, end = self.problem.scorer, perf_counter() + (self.max_time or np.inf)
@@ -200,7 +202,7 @@ class Search:
                 return
 
     def _solve_fast(self) -> None:
-        # The first solve may be the first to show how small the optimum is, and so what gap it needs.
+        # Only a first solve may show how small the optimum is, and so what gap it needs.
         solution = None
         for _ in range(2):
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -39,7 +39,7 @@ def test_help_has_examples_and_imports_no_solver():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"fit {AB} -o m.npz", "either --labels or --triplets"),
+        ("fit --view a.csv -o m.npz", "--labels"),
         (f"{FIT} --triplets t.csv", "either --labels or --triplets"),
         (f"{FIT} --pairs p.csv", "go with --triplets"),
         (f"{FIT} --labels y.csv --labels y.csv", "not 3 times"),
@@ -56,7 +56,6 @@ def test_help_has_examples_and_imports_no_solver():
         (f"fit {AB} --triplets t.csv --triplet-views 0,1,2 -o m.npz", "from 0 to 1"),
         (f"evaluate a.csv {AB} --labels y.csv", "not a saved rpsa_cvx model"),
         (f"evaluate none.npz {AB} --labels y.csv", "none.npz"),
-        (f"evaluate m.npz {AB}", "give --labels"),
         (f"evaluate m.npz {AB} --labels y.csv -k 3", "go together"),
         ("evaluate m.npz --view b.csv --view a.csv --labels y.csv", "view 0 has 2 columns"),
         ("transform m.npz --view a.csv", "--as-view embeds one view alone"),

@@ -21,6 +21,7 @@ def test_digits():
     assert_beats_cca_and_pls(datasets.load_digits())
 
 
+@pytest.mark.filterwarnings("ignore:CCA has more features")
 @pytest.mark.parametrize(
     ("name", "views"), [("wikipedia", None), ("mfeat", ["fou", "kar"]), ("reuters", [0, 1])]
 )

@@ -65,9 +65,8 @@ class TermSplitting:
                 return None
             if monitor.stalled(_PATIENCE, _PROGRESS):
                 return "more iterations no longer narrow the gap"
-            if (
-                len(monitor.history).bit_count() == 1
-            ):  # ADMM converges if its steps change ever more rarely
+            # ADMM converges if its steps change ever more rarely.
+            if len(monitor.history).bit_count() == 1:
                 state.balance()
 
 

@@ -38,7 +38,7 @@ class RPSAEstimator(ConvexEstimator):
         return self._starts_from_identity or self.shared_map
 
     def _with_offsets(self, training: Training, one_each: bool = False) -> Training:
-        """First reduce wide views. Outside their rows' span, the optimum is the prior less any trace penalty."""
+        """First reduce wide views to their span, outside which A is the prior less any penalty."""
         splits = (
             self._starts_from_identity and self.regularizer is None and self.constraints is None
         )

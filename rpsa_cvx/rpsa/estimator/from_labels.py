@@ -30,7 +30,8 @@ SOFTMAX_ALL_UP_TO, SOFTMAX_BLOCK_SIZE = 2048, 512  # rows a view
 class SupervisedRPSA(RPSAEstimator):
     """RPSA from class labels, or from plain pairs. It makes its own triplets and pairs.
 
-    Its defaults are a starting point. :class:`RPSACV` chooses its settings, and usually does better.
+    Its defaults are a starting point. :class:`RPSACV` chooses its settings, and usually does
+    better.
 
     It also takes the parameters of :class:`~rpsa_cvx.estimator.CommonSpaceEstimator` and
     :class:`~rpsa_cvx.estimator.ConvexEstimator`.
@@ -41,7 +42,8 @@ class SupervisedRPSA(RPSAEstimator):
         ``"all"`` is :class:`AllTriplets`, an integer the size of a uniform sample of them, and
         four integers a structure of Table 1. ``"auto"`` is all of them up to 30 million
         anchor-to-item distances, and above that a sample of a million. For weights, a shared map,
-        or a solver or a loss that needs a list, ``"auto"`` lists them, sampling if there are over a million.
+        or a solver or a loss that needs a list, ``"auto"`` lists them, sampling if there are over a
+        million.
     pairs : "auto", None, or three integers
         A structure of Table 2. ``"auto"`` is (1, 0, 0) for paired views, and no pairs for one
         view or for labels given per view.
@@ -51,11 +53,12 @@ class SupervisedRPSA(RPSAEstimator):
         Scales both automatic gammas: the larger, the closer the fit to the training labels.
     gamma1, gamma2 : "auto" or float
         ``"auto"`` is ``C n / K`` and ``0.01 C / P``, for n items a view, triplets of total weight
-        K, and P couples of views. Both are divided by the square of the features' variance, which standardising makes 1.
+        K, and P couples of views. Both are divided by the square of the features' variance, which
+        standardising makes 1.
     loss, margin, trace_penalty, prior, shared_map
-        As for :class:`RPSA`. The loss may also be ``"softmax"``, which suits many pairs. It sets each
-        row against a whole view, or past 2,048 rows against a fixed block of 512. Its automatic
-        gammas are ``C / 10`` for two views, and 0.
+        As for :class:`RPSA`. The loss may also be ``"softmax"``, which suits many pairs. It sets
+        each row against a whole view, or past 2,048 rows against a fixed block of 512. Its
+        automatic gammas are ``C / 10`` for two views, and 0.
 
     Examples
     --------
@@ -83,9 +86,7 @@ class SupervisedRPSA(RPSAEstimator):
             weights = study.weights[np.concatenate(study.items)]
             n, lengths = weights.sum() / len(features), training.lengths
             products = weights[triplets.indices(lengths)].prod(axis=1)
-            if isinstance(
-                self.triplets, tuple | list
-            ):  # a neighbour's copies would be one neighbour
+            if isinstance(self.triplets, tuple | list):  # a neighbour's copies count as one
                 products = weights[triplets.indices(lengths)[:, 0]]
             triplets = Triplets(triplets.rows, triplets.views, triplets.weights * products)
             pairs = Pairs(pairs.rows, pairs.views, weights[pairs.indices(lengths)[:, 0]])
@@ -101,7 +102,7 @@ class SupervisedRPSA(RPSAEstimator):
         return self._problem(training, triplets, pairs, gamma1=gamma1, gamma2=gamma2)
 
     def _softmax_problem(self, training: Training) -> RPSAProblem:
-        """One loss an anchor. It pulls relevant items together by itself, so gamma2 is 0 by default."""
+        """One loss an anchor. It pulls relevant items together, so gamma2 is 0 by default."""
         if (
             training.study.weights is not None
             or self.shared_map
@@ -131,9 +132,10 @@ class SupervisedRPSA(RPSAEstimator):
         labels = study.only_labeled().labels()[0]
         if has_fractions(labels) and 2 * len(labels.classes) > len(labels):
             warn(
-                f"y has fractions, and {len(labels.classes)} different values in {len(labels)} rows, "
-                "but each value is taken as a class; put measurements into bins, or use LCFS, which "
-                "regresses on them"
+                f"y has fractions, and {len(labels.classes)} different values in {len(labels)} "
+                "rows, "
+                "but each value is taken as a class; put measurements into bins, or use LCFS, "
+                "which regresses on them"
             )
 
     def _usable(self, study: Study) -> Study:

@@ -32,7 +32,8 @@ class RPSA(RPSAEstimator):
     loss : "hinge", "squared_hinge", "logistic", SmoothLoss or a function of cvxpy expressions
     margin, trace_penalty, prior
         As for :class:`RPSAProblem`. The prior is a matrix on the preprocessed features, or
-        ``"identity"`` for views with the same features, which are then changed as little as possible.
+        ``"identity"`` for views with the same features, which are then changed as little as
+        possible.
     shared_map : bool
         Learn one map for all views, which must have the same features.
 

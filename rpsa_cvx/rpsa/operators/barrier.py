@@ -59,7 +59,7 @@ class BarrierObjective(Objective):
         """The best multiple of u. Without q it must leave ``B - A0 - sum_t u_t C_t`` definite."""
 
         def at(share: float) -> float:
-            values = np.linalg.eigvalsh(self.linear - share * plane.matrix)
+            values = np.linalg.eigvalsh(self.linear - share * plane.matrix).astype(np.float64)
             return share * plane.offset + self._minimum(values).value
 
         share, value = best_share(at)

@@ -61,7 +61,9 @@ class Composite:
                     self.proxes.append(prox.times(weight))
                 else:
                     unknown[role] += Sum((weight,), (term,))
-        self.unknown = self._write(*unknown, model) if any(s.terms for s in unknown) else None
+        self.unknown = (
+            self._write(unknown[0], unknown[1], model) if any(s.terms for s in unknown) else None
+        )
 
     def _write(self, penalty: Sum, limits: Sum, model: Model) -> Written:
         if self.order > MAX_CONIC_ORDER:
@@ -73,7 +75,7 @@ class Composite:
 
     def regularizer(self, A: Array) -> float:
         """``h(A) + sum_k g_k(A)`` for a symmetric A, whether or not it meets the constraints."""
-        values = np.linalg.eigvalsh(A)
+        values: Array = np.linalg.eigvalsh(A).astype(np.float64)
         values[np.abs(values) <= self.order * EPSILON * np.abs(values).max()] = 0
         total = spectral.value(self.face, values) + float(np.sum(self.face.linear * A))
         total += sum(prox.value(A) for prox in self.proxes)
@@ -114,7 +116,7 @@ class Composite:
         multipliers: Sequence[Array] = (),
         max_time: float | None = None,
     ) -> Dual:
-        """The best bound on the way from these multipliers to some that leave the minimum finite."""
+        """The best bound between these multipliers and some that leave the minimum finite."""
         if plane.offset == -np.inf:
             return Dual(-np.inf, Split(point))
         if self.unknown:
@@ -125,7 +127,7 @@ class Composite:
         def at(share: float) -> Dual:
             Ys = [share * Y + (1 - share) * Y0 for Y, Y0 in zip(given, self._interior, strict=True)]
             slack = self.objective.B + self.face.linear - share * plane.matrix + sum(Ys)
-            values = np.linalg.eigvalsh(symmetric(slack))
+            values = np.linalg.eigvalsh(symmetric(slack)).astype(np.float64)
             # Without pull the slack is a sum of positive semi-definite parts, however it rounds.
             lowered = values - rounding if share and plane.mass else _snapped(values, rounding)
             least = spectral.minimize(self.face, lowered)

@@ -9,7 +9,6 @@ from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner, psd_factor, share, symmetric
 from rpsa_cvx.rpsa.cuts import Cuts, of_triplets
 from rpsa_cvx.rpsa.literal import Factor, RPSAScorer
-from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.solving.scorer import Dual, Primal, read_answer
 from rpsa_cvx.terms.written import CONIC_CAVEAT
 
@@ -76,7 +75,7 @@ class FastScorer(RPSAScorer):
             infeasibility = max(0.0, -point.weights.min(), point.weights.sum() - 1)
         else:
             u = read_answer(point, "u", (problem.n_triplets,))
-            listing = term if isinstance(term, ListedTerm) else term.as_list
+            listing: Any = getattr(term, "as_list", term)
             point = listing.clip(u)
             infeasibility = share(
                 np.abs(u - point).max(), max(listing.costs.max(), np.abs(u).max())

@@ -94,11 +94,12 @@ class SoftmaxTerm:
     def plane(self, point: DualPoint | Tangent) -> Plane:
         """The lower bound that a dual point gives."""
         cuts = as_cuts(point)
+        tangents: Any = cuts.sources
         planes = [
-            self._exact(s.factor @ s.factor.T)[1].times(w)
-            for w, s in zip(cuts.weights, cuts.sources, strict=True)
-        ]  # type: ignore[union-attr]
-        offset, matrix, mass = (sum(parts) for parts in zip(*planes, strict=True))
+            self._exact(tangent.factor @ tangent.factor.T)[1].times(weight)
+            for weight, tangent in zip(cuts.weights, tangents, strict=True)
+        ]
+        offset, matrix, mass = (np.sum(parts, axis=0) for parts in zip(*planes, strict=True))
         feasible = (cuts.weights >= 0).all() and cuts.weights.sum() <= 1 + 1e-14
         return Plane(offset if feasible else -np.inf, matrix, mass)
 

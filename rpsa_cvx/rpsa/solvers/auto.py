@@ -12,10 +12,8 @@ from rpsa_cvx.solving.monitor import Monitor, Solver, Start
 if TYPE_CHECKING:
     from rpsa_cvx.rpsa.problem import RPSAProblem
 
-_SMALL_ORDER, _SMALL_MODEL = (
-    30,
-    300_000,
-)  # up to so many coefficients the oracle takes about a second
+# Up to this order and so many coefficients, the oracle takes about a second.
+_SMALL_ORDER, _SMALL_MODEL = 30, 300_000
 
 
 @dataclass(frozen=True)

@@ -121,10 +121,9 @@ class _State:
             return value, (units * (basis.T @ gradient)).ravel()
 
         origin = np.zeros(units.size)
-        for step, (y, value, _) in enumerate(descend(in_units, origin, *in_units(origin))):
+        for step, state in enumerate(descend(in_units, origin, *in_units(origin))):
+            y, value, _ = state
             if step >= _STEPS or monitor.out_of_time or (value == self.value and self.gap <= goal):
                 break
-        if (
-            value != self.value
-        ):  # the last trial of a line search need not be the one that was taken
+        if value != self.value:  # a line search need not take its last trial
             in_units(y)

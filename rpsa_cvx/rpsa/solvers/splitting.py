@@ -193,8 +193,8 @@ class _State:
 
     def lower_bound(self) -> Bound:
         """The bound that the inner multipliers and the copies' prove together."""
-        point = as_cuts(in_units(self.rounds.point, self.unit))
-        point = self.composite.objective.term.dual_point(point)
+        cuts = as_cuts(in_units(self.rounds.point, self.unit))
+        point = self.composite.objective.term.dual_point(cuts)
         Ys = [copy.Y for copy in self.copies[: len(self.composite.proxes)]]
         dual = self.composite.dual(
             point, self.rounds.plane.times(self.unit), Ys, self.monitor.time_left

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
+
+from rpsa_cvx import AllTriplets, RPSAProblem, SupervisedRPSA, solve, testing, variants, verify
+from rpsa_cvx.rpsa.solvers import softmax
+from tests.paired_data import paired_data
+
+GRID = testing.rpsa_grid(all_triplets=True)
+NAMES = [name for name in GRID if "all triplets" in name and name[-6:] not in ("graded", "riants")]
+
+
+def pairs_problem(n, **options):
+    views, _ = paired_data(n, classes=4, noise=0.2)
+    views = [(X - X.mean(axis=0)) / 3 for X in views]
+    return RPSAProblem(views, AllTriplets([np.arange(n)] * 2), **{"loss": "softmax"} | options)
+
+
+def test_the_objective_is_infonce_in_both_directions():
+    problem, W = pairs_problem(9, gamma1=0.7), np.random.default_rng(0).normal(size=(9, 3))
+    logits = -cdist(problem.views[0] @ W[:5], problem.views[1] @ W[5:], "sqeuclidean")
+    losses = -sum(np.trace(log_softmax(logits, axis)) for axis in (0, 1))
+    expected = np.sum((W @ W.T) ** 2) / 2 + 0.7 * losses
+    assert problem.primal(W @ W.T) == pytest.approx(expected)
+    assert problem.scorer.primal(W @ W.T).value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_solver_meets_the_oracle(name):
+    problem = GRID[name].replace(loss="softmax", gamma1=2.0)
+    report = verify(problem, tol=1e-5)
+    assert report.verdicts["cvxpy"].objective < 0.95 * problem.objective_at_zero
+    assert report.ok and {"descent", "proximal"} < set(report.verdicts)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"loss": variants.softmax_in_blocks(6)},
+        {"regularizer": variants.frobenius + variants.l21_rows},
+        {"prior": np.eye(9), "trace_penalty": 0.2},
+    ],
+)
+def test_blocks_and_other_terms_meet_the_oracle(options):
+    problem = pairs_problem(18, **options)
+    assert abs(solve(problem).primal / solve(pairs_problem(18)).primal - 1) > 0.02
+    assert verify(problem, tol=1e-4).ok
+
+
+def test_steps_in_float32_end_in_bounds_that_float64_confirms(monkeypatch):
+    monkeypatch.setattr(softmax, "_LARGE", 100)
+    problem = pairs_problem(240, loss=variants.softmax_in_blocks(20))
+    solution = solve(problem, "descent", 1e-7)
+    assert solution.converged and solution.primal < 0.8 * problem.objective_at_zero
+    assert problem.scorer.primal(solution.A).value == pytest.approx(solution.primal, rel=1e-11)
+    assert problem.scorer.dual(solution.dual_point).value == pytest.approx(solution.dual, rel=1e-10)
+
+
+def test_the_estimator_takes_blocks_when_the_set_is_large():
+    views, _ = paired_data(2100, noise=0.05)
+    model = SupervisedRPSA(loss="softmax", coordinates="canonical")
+    assert model.make_problem(views).loss_term == variants.softmax_in_blocks(512)
+    assert model.make_problem([X[:99] for X in views]).loss_term is variants.softmax
+    assert model.fit(views).solution_.converged and model.score([X[:50] for X in views]) > 0.7

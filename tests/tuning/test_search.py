@@ -1,0 +1,137 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.base import clone
+
+from rpsa_cvx import (
+    LCFS,
+    LCFSCV,
+    RPSACV,
+    SupervisedRPSA,
+    compare_methods,
+    datasets,
+    load_model,
+    metrics,
+    plots,
+    random_triplets,
+)
+from rpsa_cvx.tuning import candidates
+from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.search import Result, Search
+from tests.paired_data import paired_data
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*at the edge of its grid")
+VIEWS, Y = paired_data(n=36)
+
+
+@pytest.mark.parametrize(("tuned", "plain"), [(RPSACV, SupervisedRPSA), (LCFSCV, LCFS)])
+def test_the_search_finds_the_kernel_that_rings_need(tuned, plain, tmp_path):
+    rings = datasets.make_toy(30, layout="rings")
+    train, test = (rings.subset(rows) for rows in rings.split())
+    model = clone(tuned()).fit(*train)
+    assert model.score(*test) > plain().fit(*train).score(*test) + 0.2
+    assert model.best_params_["kernel"] and model.solution_.converged
+
+    by_hand = plain(**model.best_params_, tol=1e-3).fit(*train)
+    assert by_hand.score(*test) == pytest.approx(model.score(*test))
+    model.save(tmp_path / "model.npz")
+    assert load_model(tmp_path / "model.npz").score(*test) == model.score(*test)
+
+    results = pd.DataFrame(model.cv_results_).query("stage == 'fit'")
+    assert model.best_score_ >= results["mean_test_score"].max() - 0.002
+    assert any(not own.keys() & {"preprocessing", "coordinates"} for own in results["params"])
+
+
+def test_plain_pairs():
+    views, _ = paired_data(n=120, classes=4, noise=0.1)
+    train, test = ([X[rows] for X in views] for rows in (slice(60), slice(60, None)))
+    assert RPSACV(kernels=False).fit(train).score(test) > SupervisedRPSA().fit(train).score(test)
+
+
+@pytest.mark.parametrize("hold_out", ["items", "triplets"])
+def test_triplets(hold_out):
+    triplets, unseen = (random_triplets([Y, Y], 2000, random_state=seed) for seed in (0, 1))
+    model = RPSACV(hold_out=hold_out, kernels=False).fit(VIEWS, triplets=triplets)
+    assert metrics.triplet_accuracy(model.transform(VIEWS), unseen, model.metric_) > 0.9
+
+
+def test_folds_hold_out_what_will_be_new():
+    y = np.arange(36) % 9
+    task = Task.of(RPSACV(), VIEWS, y)
+    for hold_out, shared in (("items", 9), ("classes", 0)):
+        held = []
+        for train, test in task.folds(3, hold_out, seed=0):
+            known, new = train.study.rows[0], test.study.rows[0]
+            assert sorted([*known, *new]) == list(range(36))
+            assert len(set(y[known]) & set(y[new])) == shared
+            held += list(new)
+        assert sorted(held) == list(range(36))
+
+
+def test_a_time_budget_still_ends_in_a_certified_model():
+    with pytest.warns(UserWarning, match="ended the search early"):
+        model = RPSACV(max_time=1e-9).fit(VIEWS, Y)
+    assert model.best_params_ == {} and model.solution_.converged
+
+
+def test_an_edge_is_reported_only_while_the_score_still_rises():
+    def edges(top):
+        results = [Result({"C": C}, [score], "fit") for C, score in ((1e3, 0.5), (1e4, top))]
+        return candidates.at_an_edge(Search([], 0, results=results), results[1], 0.01)
+
+    assert (edges(0.6), edges(0.505)) == (["C=10000"], [])
+
+
+@pytest.mark.slow
+def test_dask_gives_the_same_choice():
+    distributed = pytest.importorskip("distributed")
+    expected = LCFSCV(kernels=False).fit(VIEWS, Y)
+    with (
+        distributed.Client(
+            processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None
+        ),
+        joblib.parallel_config(backend="dask"),
+    ):
+        found = LCFSCV(kernels=False, n_jobs=2).fit(VIEWS, Y)
+    assert found.best_params_ == expected.best_params_
+
+
+@pytest.mark.parametrize(
+    ("fit", "message"),
+    [
+        (lambda: RPSACV(cv=1).fit(VIEWS, Y), "cv"),
+        (lambda: RPSACV().fit(VIEWS[:1]), "give labels, triplets, or paired views"),
+        (lambda: RPSACV(hold_out="classes").fit(VIEWS, Y), "3 folds need 6 classes"),
+        (lambda: LCFSCV().fit(VIEWS), "RPSACV takes pairs"),
+        (lambda: compare_methods(VIEWS, methods=["GMLDA"]), "for these data"),
+    ],
+)
+def test_bad_input(fit, message):
+    with pytest.raises(ValueError, match=message):
+        fit()
+
+
+@pytest.mark.slow
+def test_every_method_beats_chance_on_classes_and_none_on_noise():
+    table = compare_methods(VIEWS, Y, n_splits=2, kernels=False)
+    assert {"RPSA", "LCFS", "GMLDA", "coordinates alone"} < set(table.index)
+    assert table.loc["chance", "score"] == pytest.approx(metrics.chance_level(Y[:18], Y[:18]))
+    assert table.index[-1] == "chance" and table["score"].iloc[-2] > 0.7
+    assert len(plots.comparison(table, ax=Figure().subplots()).get_yticklabels()) == len(table)
+
+    noise = list(np.random.default_rng(0).normal(size=(2, 60, 8)))
+    names = ["LCFS", "GMLDA", "no learning", "chance"]
+    scores = compare_methods(noise, np.arange(60) % 3, methods=names, n_splits=2)["score"]
+    assert np.ptp(scores) < 0.05
+
+
+@pytest.mark.slow
+def test_comparing_on_pairs_and_on_triplets():
+    pairs = compare_methods(VIEWS, n_splits=2, kernels=False)["score"]
+    assert pairs.index[-1] == "chance" and {"Procrustes", "ridge regression"} < set(pairs.index)
+    triplets = random_triplets([Y], 3000)
+    table = compare_methods(VIEWS[:1], triplets=triplets, hold_out="triplets", n_splits=2)
+    assert table.loc["RPSA", "score"] > table.loc["no learning", "score"] > 0.5
+    assert table.loc["chance", "score"] == 0.5
