@@ -250,7 +250,7 @@ def comparison(table: Any, *, ax: Axes | None = None) -> Axes:
     """The table of ``compare_methods``: each method's score, with its deviation over the folds."""
     if not {"score", "std"} <= set(getattr(table, "columns", ())):
         raise TypeError("table must be the data frame that compare_methods returns")
-    ax, places = _axes(ax, table.attrs.get("measure", "score"), ""), np.arange(len(table))
+    ax, places = _axes(ax, table.attrs.get("measure", "score"), "method"), np.arange(len(table))
     colors = [_COLORS[name not in ("RPSA", "LCFS")] for name in table.index]
     ax.barh(places, table["score"], xerr=table["std"], color=colors, ecolor="0.2", capsize=2)
     ax.set_yticks(places, [str(name) for name in table.index], **_PLAIN)

@@ -256,15 +256,17 @@ def unsuited(views, y):
     reasons = {
         "two views": len(views) != 2,
         "two or more": len(views) == 1 or len(set(y)) == 1,
+        "is constant": any(np.ptp(X, axis=0).max() <= 1e-9 * abs(X).max() for X in views),
     }
     return [pattern for pattern, holds in reasons.items() if holds]
 
 
 @given(st.sampled_from(baselines.__all__), paired_data(), shared_settings)
 def test_baselines(name, data, shared):
-    model = getattr(baselines, name)(1, **shared)
+    model, (views, y) = getattr(baselines, name)(1, **shared), data
+    views = [abs(X) for X in views] if shared["kernel"] == "chi2" else views
     if outcome := attempt(
-        lambda: model.fit_transform(*data), [*excuses(data[0], y=data[1]), *unsuited(*data)]
+        lambda: model.fit_transform(views, y), [*excuses(views), *unsuited(views, y)]
     ):
         assert all(np.isfinite(Z).all() for Z in outcome[0])
 

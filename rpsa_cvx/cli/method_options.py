@@ -160,6 +160,8 @@ class TrainingFiles:
         """Return the arguments of an estimator's ``fit`` and ``make_problem``."""
         inputs.allow_gaps(self.unmatched, self.unlabeled)
         views, y = inputs.labelled_views(self.views, self.labels)
+        if len(views) == 1 and not (self.labels or self.triplets):
+            raise ValueError("one view has no pairs to learn from: give --labels or --triplets")
         if self.sample_weight:
             return {"views": views, "y": y, "sample_weight": inputs.weights(self.sample_weight)}
         if not self.triplets:

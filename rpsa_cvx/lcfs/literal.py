@@ -92,7 +92,8 @@ class LiteralScorer(Scorer):
         value = self._loss(Z - self.T) + self._penalty(np.vstack(U)) + self.trace_norm(Z)
         # Large rows of U that cancel leave an error in Z, which must not pass for a good fit.
         error = EPSILON * float(norm(self.lengths @ np.abs(np.vstack(U))))
-        rounding = error * (float(np.sqrt(2 * abs(value))) + error / 2) if error else 0.0
+        slope = float(np.sqrt(2 * abs(value))) + error / 2 + self.problem.lambda2
+        rounding = error * slope if error else 0.0
         return Primal(value, value + rounding, U, Z, rounding=rounding)
 
     def _loss(self, residual: Array) -> float:

@@ -208,7 +208,7 @@ class LCFSProblem(LCFSFormulation, Problem):
         primal, dual = self._primal(design, primal_point), self._dual_if_feasible(G)
         # Large rows of U that cancel leave rounding in Z, which must not pass for a good fit.
         rounding = EPSILON * float(np.linalg.norm(design.scales @ np.abs(primal_point)))
-        primal += rounding * (float(np.sqrt(2 * primal)) + rounding / 2)
+        primal += rounding * (float(np.sqrt(2 * primal)) + rounding / 2 + self.lambda2)
         size = float(np.linalg.norm(self.reduced.embed(primal_point)))
         return Certificate(
             projections=tuple(primal_point[rows].copy() for rows, _ in design.blocks),

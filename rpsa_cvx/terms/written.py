@@ -85,11 +85,13 @@ class Written:
         self, problem: Any, accuracy: float = CONIC_ACCURACY, max_time: float | None = None
     ) -> float:
         """Solve a problem in the variable. Unless its minimum was found, that is ``-inf``."""
-        attempts = [("CLARABEL", accuracy / 100), ("CLARABEL", accuracy)] if self._is_small else []
+        steps = (0.01, 1, 100) if self._is_small else ()
+        attempts = [("CLARABEL", step * accuracy) for step in steps]
         for solver, asked in [*attempts, ("SCS", accuracy)]:
             status = run_conic(problem, solver, asked, _MOST_ITERATIONS, max_time)
             if status == cp.OPTIMAL:
-                return float(problem.solution.opt_val)
+                value = float(problem.solution.opt_val)
+                return value - asked * (1 + abs(value)) if asked > accuracy else value
             if status == cp.INFEASIBLE:
                 raise ValueError(infeasible(solver))
             if status == cp.UNBOUNDED:
