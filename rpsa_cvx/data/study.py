@@ -97,10 +97,10 @@ class Study:
 
     def labels(self) -> list[Labels]:
         """The encoded labels of each view's rows. An unlabelled item is a class of its own."""
-        labels = self._item_labels().with_own_classes(self.labeled)
+        labels = self.item_labels().with_own_classes(self.labeled)
         return [labels[items] for items in self.items]
 
-    def _item_labels(self) -> Labels:
+    def item_labels(self) -> Labels:
         """The labels of the labelled items."""
         if not self.labeled.any():
             return Labels(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp))
@@ -119,9 +119,16 @@ class Study:
         weights = np.ones(len(self.labeled)) if self.weights is None else self.weights.copy()
         headings = getattr(self.y if self.paired else self.y[0], "columns", None)
         weights[self.labeled] *= class_weights(
-            self._item_labels(), class_weight, weights[self.labeled], headings
+            self.item_labels(), class_weight, weights[self.labeled], headings
         )
         return replace(self, weights=weights)
+
+    def fused(self, embeddings: Sequence[Array]) -> Array:
+        """Each item's embeddings added up. The mean of its views stands in for a missing one."""
+        total = np.zeros((len(self.labeled), embeddings[0].shape[1]))
+        for items, Z in zip(self.items, embeddings, strict=True):
+            total[items] += Z
+        return total * (len(embeddings) / self.present.sum(axis=1))[:, None]
 
     def shared_rows(self, v: int, w: int) -> IntArray:
         """Shape (m, 2): the positions, among the rows used, of the items in both of two views."""

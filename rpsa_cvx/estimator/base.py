@@ -149,11 +149,7 @@ class CommonSpaceEstimator(BaseEstimator):
         study = match(views, unmatched=self.unmatched, paired=True)
         if not study.paired:
             study = match(unpack_views(views)[0], unmatched=self.unmatched)
-        embeddings = self._embed_study(study, n_components)
-        total = np.zeros((len(study.labeled), embeddings[0].shape[1]))
-        for items, Z in zip(study.items, embeddings, strict=True):
-            total[items] += Z
-        return total * (len(embeddings) / study.present.sum(axis=1))[:, None]
+        return study.fused(self._embed_study(study, n_components))
 
     def retrieve(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,8 @@ from tqdm.auto import tqdm
 
 from rpsa_cvx import baselines
 from rpsa_cvx._utils.checks import check_choice, check_count, warn
-from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning import candidates
-from rpsa_cvx.tuning.estimators import LCFSCV, RPSACV, SelfTuning
+from rpsa_cvx.tuning.estimators import LCFSCV, RPSACV, CoordinatesAlone, SelfTuning
 from rpsa_cvx.tuning.folds import Task
 from rpsa_cvx.tuning.screen import RIDGES
 from rpsa_cvx.tuning.search import Path, Search
@@ -43,6 +42,16 @@ _BASELINES: dict[str, tuple[Any, list[dict[str, Any]], bool]] = {
     "GMMFA": (baselines.GMMFA(None), _RIDGES, True),
     "semantic matching": (baselines.SemanticMatching(), _CS, True),
 }
+
+
+class Scored(NamedTuple):
+    """One method, tuned and tested once."""
+
+    method: str
+    score: float
+    seconds: float
+    settings: dict[str, Any]
+    model: Any
 
 
 def compare_methods(
@@ -81,8 +90,7 @@ def compare_methods(
     """
     tuner = RPSACV(**options)
     task = Task.of(tuner, views, y, sample_weight, triplets=triplets, pairs=pairs)
-    task = replace(task, measure=tuner.measure or task.measure)
-    known = _applicable(task)
+    known = applicable(task)
     names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods or known))
     for name in names:
         check_choice(name, "each of methods, for these data,", known)
@@ -90,7 +98,7 @@ def compare_methods(
         check_count(n_splits, "n_splits", minimum=2), tuner.hold_out, tuner.random_state
     )
     rows = [
-        row
+        row._replace(model=None)
         for train, test in tqdm(folds, "folds", disable=not tuner.progress)
         for row in score_methods(names, train, test, tuner)
     ]
@@ -101,12 +109,13 @@ def compare_methods(
         seconds=("seconds", "mean"),
         settings=("settings", list),
     )
-    measure = "triplet accuracy" if task.supervision else getattr(task.measure, "__name__", "score")
-    table.attrs["measure"] = measure.replace("_", " ")
+    measure = getattr(task.measure, "__name__", "mean average precision").replace("_", " ")
+    table.attrs["measure"] = "triplet accuracy" if task.supervision else measure
     return table.sort_values("score", ascending=False, kind="stable")
 
 
-def _applicable(task: Task) -> list[str]:
+def applicable(task: Task) -> list[str]:
+    """The names of the methods that can learn from a task."""
     paired = task.study.paired and len(task.views) > 1
     classes = task.kind == "classes" and not task.study.labels()[0].multiple
     names = ["RPSA"] + ["LCFS"] * (task.kind == "classes" and task.study.paired)
@@ -122,9 +131,7 @@ def _applicable(task: Task) -> list[str]:
     )
 
 
-def score_methods(
-    names: Sequence[str], train: Task, test: Task, tuner: SelfTuning
-) -> list[dict[str, Any]]:
+def score_methods(names: Sequence[str], train: Task, test: Task, tuner: SelfTuning) -> list[Scored]:
     """Tune each method on one task, and score it on another. Each pays for the shared screen."""
     began = perf_counter()
     screened = tuner.start_search(train)
@@ -133,36 +140,33 @@ def score_methods(
         began, search = perf_counter(), replace(screened, results=list(screened.results), errors=[])
         try:
             with warnings.catch_warnings(action="ignore"):
-                score, settings = _methods(name)(search, train, test, tuner)
+                model, settings = _methods(name)(search, train, tuner)
+            score = _score(model, test)
         except ValueError as error:
             warn(f"{name} has no score, since it failed in a fold: {error}")
-            score, settings = np.nan, {}
+            model, score, settings = None, np.nan, {}
         seconds = perf_counter() - began + screening * (name not in (NO_LEARNING, CHANCE))
-        rows.append({"method": name, "score": score, "seconds": seconds, "settings": settings})
+        rows.append(Scored(name, score, seconds, settings, model))
     return rows
 
 
-def _methods(name: str) -> Callable[..., tuple[float, dict[str, Any]]]:
+def _methods(name: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
     others: dict[str, Any] = {
         "RPSA": partial(_ours, RPSACV),
         "LCFS": partial(_ours, LCFSCV),
-        COORDINATES_ALONE: _coordinates_alone,
+        COORDINATES_ALONE: partial(_ours, CoordinatesAlone),
         NO_LEARNING: _no_learning,
-        CHANCE: _chance,
+        CHANCE: lambda *_: (None, {}),
     }
     return others.get(name) or partial(_baseline, *_BASELINES[name][:2])
 
 
-def _ours(
-    kind: Any, search: Search, train: Task, test: Task, tuner: SelfTuning
-) -> tuple[float, Any]:
+def _ours(kind: Any, search: Search, train: Task, tuner: SelfTuning) -> tuple[Any, Any]:
     fitted = kind(**tuner.get_params()).fit_task(train, search)
-    return _score(fitted.best_estimator_, test), fitted.best_params_
+    return fitted.best_estimator_, fitted.best_params_
 
 
-def _baseline(
-    model: Any, steps: Any, search: Search, train: Task, test: Task, tuner: Any
-) -> tuple[float, Any]:
+def _baseline(model: Any, steps: Any, search: Search, train: Task, tuner: Any) -> tuple[Any, Any]:
     maps = [{"preprocessing": "standardize"}, {"preprocessing": "scale"}]
     maps += [
         own
@@ -171,40 +175,27 @@ def _baseline(
     ]
     if max(np.shape(X)[1] for X in train.views) > 2 * tuner.max_items:
         maps = [own if "kernel" in own else own | {"coordinates": "pca"} for own in maps]
-    return _validated(model, [Path(own, steps) for own in maps], search, train, test)
+    return _validated(model, [Path(own, steps) for own in maps], search, train)
 
 
-def _no_learning(search: Search, train: Task, test: Task, tuner: Any) -> tuple[float, Any]:
+def _no_learning(search: Search, train: Task, tuner: Any) -> tuple[Any, Any]:
     paths = [Path({"preprocessing": how}) for how in (None, "scale", "standardize")]
-    return _validated(baselines.NoLearning(), paths, search, train, test, whole=True)
+    return _validated(baselines.NoLearning(), paths, search, train, whole=True)
 
 
 def _validated(
-    model: Any, paths: list[Path], search: Search, train: Task, test: Task, whole: bool = False
-) -> tuple[float, Any]:
+    model: Any, paths: list[Path], search: Search, train: Task, whole: bool = False
+) -> tuple[Any, Any]:
     model = clone(model).set_params(random_state=search.seed)
     search.follow("fit", model, paths)
     best = search.best("fit", where=lambda own: not (whole and own["n_components"]))
     if best is None:
         raise search.errors[0] if search.errors else ValueError("max_time left no time to fit it")
     model.set_params(**best.settings)
-    return _score(model._fit(train.prepare(model)), test), best.settings
-
-
-def _coordinates_alone(search: Search, train: Task, test: Task, tuner: Any) -> tuple[float, Any]:
-    best = search.best("screen")
-    if best is None:
-        raise search.errors[0] if search.errors else ValueError("no coordinates were found")
-    model = baselines.NoLearning(**best.settings, random_state=search.seed)
-    # Only RPSA can read the coordinates off triplets.
-    learner = RPSA(**best.settings, random_state=search.seed) if train.supervision else model
-    return _score(model._fit(train.prepare(learner)), test), best.settings
-
-
-def _chance(search: Search, train: Task, test: Task, tuner: Any) -> tuple[float, Any]:
-    """With every item at one point all rankings tie, and a tie scores its expectation."""
-    return test.score([np.ones((len(rows), 1)) for rows in test.study.rows], "euclidean"), {}
+    return model._fit(train.prepare(model)), best.settings
 
 
 def _score(model: Any, test: Task) -> float:
+    if model is None:  # with every item at one point all rankings tie, which scores as chance
+        return test.score([np.ones((len(rows), 1)) for rows in test.study.rows], "euclidean")
     return test.score(model._embed_study(test.study), model.metric)

@@ -1,7 +1,7 @@
 """``RPSACV`` and ``LCFSCV``, which choose their settings by cross-validation."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_count, check_number, warn
+from rpsa_cvx.baselines import NoLearning
 from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
 from rpsa_cvx.tuning import candidates
@@ -33,8 +34,9 @@ class SelfTuning(BaseEstimator):
     hold_out : {"items", "classes", "triplets"}
         What will be new when the model is used: other items of the same classes, whole classes
         such as unseen people, or further triplets about the same items.
-    measure : function, optional
+    measure : function or "fusion", optional
         A retrieval measure of :mod:`rpsa_cvx.metrics`, by default ``mean_average_precision``.
+        ``"fusion"`` is for a model whose ``fuse`` will be used: each fused item queries the others.
         Triplets are scored by their weighted accuracy.
     kernels : bool
         Whether to try kernels. Without them the model has a ``linear_map``.
@@ -89,10 +91,8 @@ class SelfTuning(BaseEstimator):
         weights: Any = None,
     ) -> Self:
         """Choose the settings, and fit. Give labels, triplets, or for pairs the views alone."""
-        task = Task.of(
-            self, views, y, sample_weight, triplets=triplets, pairs=pairs, weights=weights
-        )
-        return self.fit_task(replace(task, measure=self.measure or task.measure))
+        given = {"triplets": triplets, "pairs": pairs, "weights": weights}
+        return self.fit_task(Task.of(self, views, y, sample_weight, **given))
 
     def fit_task(self, task: Task, search: Search | None = None) -> Self:
         """Fit to a task, going on from a search that has screened it already.
@@ -237,6 +237,23 @@ class LCFSCV(SelfTuning):
 
     def _search(self, search: Search, task: Task, model: Any) -> None:
         candidates.search_lcfs(search, task, model)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CoordinatesAlone(SelfTuning):
+    """The screen's best kernel and coordinates with no convex solve, to show what a solve adds."""
+
+    def fit_task(self, task: Task, search: Search | None = None) -> Self:
+        """Fit to a task, going on from a search that has screened it already."""
+        search = search or self.start_search(task)
+        if (best := search.best("screen")) is None:
+            raise search.errors[0] if search.errors else ValueError("no coordinates were found")
+        model = NoLearning(**best.settings, random_state=search.seed)
+        # Only RPSA can read the coordinates off triplets.
+        learner = RPSA(**best.settings, random_state=search.seed) if task.supervision else model
+        self.best_estimator_ = model._fit(task.prepare(learner))
+        self.best_params_, self.metric_ = best.settings, model.metric
+        return self
 
 
 def _table(search: Search) -> dict[str, list[Any]]:

@@ -1,6 +1,6 @@
 """A learning task, and its folds. A fold holds out what will be new when the model is used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -27,12 +27,14 @@ class Task:
 
     study: Study
     supervision: dict[str, Any] = field(default_factory=dict)
-    measure: Callable[..., float] = metrics.mean_average_precision
+    measure: Any = None
     fewest_components: int = 1
 
     @classmethod
     def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:
-        """From the arguments of ``fit``. ``settings`` has ``unmatched`` and ``unlabeled``."""
+        """From the arguments of ``fit``. ``settings`` is a self-tuning estimator."""
+        if not (settings.measure in (None, "fusion") or callable(settings.measure)):
+            raise ValueError(f"measure must be a function or 'fusion', got {settings.measure!r}")
         if given.get("triplets") is None and getattr(views, "triplets", None) is None:
             if any(part is not None for part in given.values()):
                 raise ValueError(
@@ -42,7 +44,9 @@ class Task:
             study = match(views, y, sample_weight, **options)
             if study.y is None and (len(study.rows) == 1 or not study.paired):
                 raise ValueError("give labels, triplets, or paired views to match with each other")
-            return cls(study)
+            if settings.measure == "fusion" and (study.y is None or not study.paired):
+                raise ValueError("measure='fusion' needs paired views and their labels")
+            return cls(study, measure=settings.measure)
         if sample_weight is not None:
             raise ValueError("sample_weight goes with labels; give triplets their own weights")
         supervision = given_supervision(views, settings.unmatched, **given)
@@ -89,7 +93,11 @@ class Task:
             return metrics.triplet_accuracy(
                 list(embeddings), self.supervision["triplets"], metric, weighted=True
             )
-        return mean_over_directions(self.measure, embeddings, self.study.labels(), metric=metric)
+        labels = self.study.labels()
+        if self.measure == "fusion":
+            embeddings, labels = [self.study.fused(embeddings)], [self.study.item_labels()]
+        measure = self.measure if callable(self.measure) else metrics.mean_average_precision
+        return mean_over_directions(measure, embeddings, labels, metric=metric)
 
     def folds(
         self, n_splits: int, hold_out: str, seed: int, most: int | None = None

@@ -1,0 +1,76 @@
+"""The self-tuned model beside the default and the baselines, on rows that chose no setting.
+
+Usage: python -m tests.benchmarks.tuning [NAME ...]
+
+Three of the sets have no loader, and are read from the folder RPSA_CVX_DATA; see docs/datasets.md.
+"""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from rpsa_cvx import RPSACV, SupervisedRPSA, datasets, metrics, readers
+from rpsa_cvx.tuning.compare import score_methods
+from rpsa_cvx.tuning.folds import Task
+from tests.benchmarks.timing import compile_loops, timed
+
+LINEAR = ["CCA", "PLS", "GMLDA", "GMMFA", "semantic matching"]
+WITH_KERNELS = ["coordinates alone", "GMLDA", "semantic matching"]
+
+
+def from_files(views, labels, chosen):
+    folder = Path(os.environ["RPSA_CVX_DATA"])
+    views = readers.read_views([folder / name for name in views])
+    classes, y = np.unique(readers.read_labels(folder / labels), return_inverse=True)
+    return datasets.Dataset("", {str(v): views[v] for v in chosen}, y, tuple(map(str, classes)), "")
+
+
+def split(data, views=None, size=0.5):
+    return [data.subset(rows, views) for rows in data.split(size)]
+
+
+def from_a_cell(file, chosen):
+    return from_files([f"{file}:X"], f"{file}:y", chosen)
+
+
+def snare():
+    views = [f"snareseq/SNAREseq_{kind}_feat.npy" for kind in ("atac", "rna")]
+    return from_files(views, "snareseq/SNAREseq_rna_types.txt", [0, 1])
+
+
+SETS = {
+    "digits": lambda: split(datasets.load_digits()),
+    "mfeat": lambda: split(datasets.load_mfeat(), ["fou", "kar"]),
+    "reuters": lambda: split(datasets.load_reuters(), [0, 1]),
+    "proteinfold": lambda: split(from_a_cell("proteinfold/ProteinFold.mat", [0, 10])),
+    "snare": lambda: split(snare()),
+    "cora": lambda: split(from_a_cell("cora/Cora.mat", [0, 1]), size=90),
+    "pairs": lambda: [(v, None) for v, _ in split(datasets.load_mfeat(), ["pix", "zer"])],
+}
+
+
+def run(name):
+    train, test = SETS[name]()
+    measure = metrics.recognition_rate if name == "pairs" else None
+    tuner = RPSACV(measure=measure)
+    tasks = [Task.of(tuner, *part) for part in (train, test)]
+    for model in (SupervisedRPSA(), tuner):
+        seconds, _ = timed(lambda model=model: model.fit(*train), 1)
+        score = tasks[1].score(model.transform(test[0]), getattr(model, "metric_", "cosine"))
+        chosen = getattr(model, "best_params_", "")
+        print(f"{name}: {type(model).__name__} {score:.3f} in {seconds:.1f} s {chosen}", flush=True)
+    for names, kernels in ((LINEAR, False), (WITH_KERNELS, True)):
+        names = names if name != "pairs" else ["CCA", "ridge regression", "coordinates alone"]
+        rows = score_methods(names, *tasks, RPSACV(measure=measure, kernels=kernels))
+        scores = ", ".join(f"{row.method} {row.score:.3f}" for row in rows)
+        print(f"{name}, {'kernels allowed' if kernels else 'linear'}: {scores}", flush=True)
+
+
+if __name__ == "__main__":
+    compile_loops()
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or SETS:
+        run(name)
