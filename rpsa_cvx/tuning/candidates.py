@@ -12,6 +12,7 @@ CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
 LAMBDAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.05, 0.005)
 GRIDS = {"C": CS, "lambda1": LAMBDAS, "coordinate_ridge": RIDGES, "kernel_width": WIDTHS}
 _QUICK_ORDER = 400  # of A: up to here a whole path costs less than the screen
+_STILL_RISING = 1e-3
 _PAIR_SHARES = (0.1, 1.0)  # gamma2 / C, beside the default's 0.01
 
 
@@ -102,22 +103,26 @@ def _follow_the_edge(search: Search, model: Any, name: str, tried: tuple[float, 
     while (best := search.best("fit")) and best.settings.get(name) in (tried[0], tried[-1]):
         settings = features_of(best)
         place = grid.index(value := settings.pop(name)) + (1 if value == tried[-1] else -1)
-        if not 0 <= place < len(grid):
+        if not (0 <= place < len(grid) and _is_rising(search, "fit", name, value)):
             return
         search.follow("fit", model, [Path(settings, [{name: grid[place]}])])
         tried = (*tried, grid[place]) if value == tried[-1] else (grid[place], *tried)
 
 
-def at_an_edge(search: Search, best: Any, margin: float) -> list[str]:
-    """The settings at an end of their grid, where the score was still rising by over ``margin``."""
-    names = []
-    for name, grid in GRIDS.items():
-        if (value := best.settings.get(name)) not in (grid[0], grid[-1]):
-            continue
-        stage = "fit" if name in ("C", "lambda1") else "screen"
-        tried = [r for r in search.results if r.stage == stage and name in r.settings]
-        there = [r.merit for r in tried if r.settings[name] == value]
-        others = [r.merit for r in tried if r.settings[name] != value]
-        if there and others and max(there) > max(others) + margin:
-            names.append(f"{name}={value:g}")
-    return names
+def at_an_edge(search: Search, best: Any) -> list[str]:
+    """The settings at an end of their grid, where the score was still rising."""
+    stages = {name: "fit" if name in ("C", "lambda1") else "screen" for name in GRIDS}
+    return [
+        f"{name}={value:g}"
+        for name, grid in GRIDS.items()
+        if (value := best.settings.get(name)) in (grid[0], grid[-1])
+        and _is_rising(search, stages[name], name, value)
+    ]
+
+
+def _is_rising(search: Search, stage: str, name: str, value: float) -> bool:
+    """Whether one value of a setting scored clearly better than all its others."""
+    tried = [r for r in search.results if r.stage == stage and name in r.settings]
+    there = [r.merit for r in tried if r.settings[name] == value]
+    others = [r.merit for r in tried if r.settings[name] != value]
+    return bool(there and others) and max(there) > max(others) + _STILL_RISING

@@ -16,8 +16,6 @@ from rpsa_cvx.tuning import candidates
 from rpsa_cvx.tuning.folds import Task
 from rpsa_cvx.tuning.search import Search, sized
 
-_STILL_RISING = 1e-3
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SelfTuning(BaseEstimator):
@@ -111,7 +109,7 @@ class SelfTuning(BaseEstimator):
                 f"max_time={self.max_time:g} ended the search early, so it chose among fewer "
                 "settings"
             )
-        elif edges := candidates.at_an_edge(search, best, _STILL_RISING):
+        elif edges := candidates.at_an_edge(search, best):
             warn(
                 f"{' and '.join(edges)} is at the edge of its grid, so a value beyond it may do "
                 "better"

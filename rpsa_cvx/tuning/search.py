@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import time
 from typing import Any, NamedTuple
@@ -22,6 +22,9 @@ Settings = dict[str, Any]
 Scores = list[tuple[Settings, float]]
 COMPONENTS = (2, 4, 8, 16, 32, 64, 128)
 _SEARCH_TOL = 1e-2  # scores hardly change beyond it, and only the last fit is kept
+_SOFTMAX_ROUNDS = 3  # a C at which the softmax takes longer has long stopped helping
+# One fold of so many items tells the feature maps apart, and only the best go on to the others.
+_TELLING_FOLD, _FINALISTS = 150, 2
 _WORTH_A_CUT = 0.002  # fewer components are one more choice among many, so they must gain this
 
 
@@ -62,21 +65,32 @@ class Search:
         self._deadline = time() + (self.max_time or np.inf)  # other processes share this clock
 
     def screen(self, task: Task, kernels: bool) -> None:
-        """Score the coordinates alone, and follow the kernel's width for as long as that helps."""
+        """Score the coordinates alone: every feature map roughly, and then the best thoroughly."""
+        first = self
+        if self.folds[0][1].n_items >= _TELLING_FOLD and kernels:
+            first = replace(self, folds=self.folds[:1], results=[])
+            first._deadline = self._deadline
         maps, tried = screen.feature_maps(task, kernels), []
-        while maps:
-            self._run("screen", [partial(screen.screen, own, seed=self.seed) for own in maps], 0.4)
+        while maps:  # follow the kernel's width for as long as that helps
+            first._screen(maps, share=0.3)
             tried += maps
-            best = self.best("screen")
-            maps = [
-                own
-                for own in screen.neighbouring_widths(best.settings if best else {})
-                if own not in tried
-            ]
+            best = first._best_maps()[:1]
+            maps = [own for m in best for own in screen.neighbouring_widths(m) if own not in tried]
+        if first is not self:
+            ranked = first._best_maps()
+            linear = [own for own in ranked[_FINALISTS:] if "kernel" not in own]
+            self.ran_out |= first.ran_out
+            self._screen(ranked[:_FINALISTS] + linear[:1], share=0.4)
+        self._screen(self._best_maps()[:1], share=0.5, thorough=True)
 
-        if best := self.best("screen"):
-            own = {k: v for k, v in best.settings.items() if k in MAP_SETTINGS}
-            self._run("screen", [partial(screen.screen, own, seed=self.seed, thorough=True)], 0.5)
+    def _screen(self, maps: list[Settings], share: float, thorough: bool = False) -> None:
+        jobs = [partial(screen.screen, own, seed=self.seed, thorough=thorough) for own in maps]
+        self._run("screen", jobs, share)
+
+    def _best_maps(self) -> list[Settings]:
+        ranked = sorted(self.results, key=lambda result: -result.merit)
+        maps = [{k: v for k, v in r.settings.items() if k in MAP_SETTINGS} for r in ranked]
+        return list({repr(sorted(own.items())): own for own in maps}.values())
 
     def follow(self, stage: str, model: CommonSpaceEstimator, paths: Sequence[Path]) -> None:
         """Fit and score every step of some paths."""
@@ -125,6 +139,7 @@ def _follow(model: Any, path: Path, deadline: float, train: Task, test: Task) ->
     is_convex = hasattr(model, "warm_start")
     if is_convex:
         model.set_params(warm_start=True, tol=max(model.tol, _SEARCH_TOL))
+        model.max_iter = _SOFTMAX_ROUNDS if model.loss == "softmax" else None
     training = train.prepare(model)
     for step in path.steps:
         if time() > deadline:
@@ -133,7 +148,7 @@ def _follow(model: Any, path: Path, deadline: float, train: Task, test: Task) ->
             model.max_time = max(deadline - time(), 1e-3)
         settings = settings | step
         model.set_params(**sized(step, train))._fit(training)
-        if is_convex and time() > deadline:
+        if is_convex and (time() > deadline or not model.solution_.converged):
             break
         scores += [(settings | own, score) for own, score in _score(model, test)]
     return scores

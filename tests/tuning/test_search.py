@@ -79,9 +79,9 @@ def test_a_time_budget_still_ends_in_a_certified_model():
 def test_an_edge_is_reported_only_while_the_score_still_rises():
     def edges(top):
         results = [Result({"C": C}, [score], "fit") for C, score in ((1e3, 0.5), (1e4, top))]
-        return candidates.at_an_edge(Search([], 0, results=results), results[1], 0.01)
+        return candidates.at_an_edge(Search([], 0, results=results), results[1])
 
-    assert (edges(0.6), edges(0.505)) == (["C=10000"], [])
+    assert (edges(0.6), edges(0.5005)) == (["C=10000"], [])
 
 
 @pytest.mark.slow

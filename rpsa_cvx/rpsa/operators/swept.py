@@ -115,9 +115,8 @@ def _sweep(
         sums, state = np.zeros(4), empty()
         for block in blocks[part::n_parts]:
             anchors, gallery = _item_rows(span, block)
-            distances = (-2 * signs * Z[anchors]) @ Z[
-                gallery
-            ].T  # less |z_i|^2, which no margin has
+            # These lack |z_i|^2, which no margin has.
+            distances = (-2 * signs * Z[anchors]) @ Z[gallery].T
             distances += squares[gallery]
             grades, edges = triplets.grades(block), np.zeros_like(distances)
             for grade in range(1, grades.max() + 1):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
 from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
 from rpsa_cvx.rpsa.solvers.proximal import BEYOND_FLOAT64, Proximal
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import LARGE_ORDER
 from rpsa_cvx.rpsa.solvers.softmax import Descent
 from rpsa_cvx.solving.monitor import Monitor, Solver, Start
 
@@ -51,7 +52,9 @@ def plan(problem: "RPSAProblem") -> list[Solver]:
     solvers: list[Solver] = [Proximal()]
     if LBFGSB.applies_to(problem) and count <= 50_000:
         # With few triplets per dimension A has a high rank, and the dual is the smaller problem.
-        solvers.insert(0 if count <= 15 * order else 1, LBFGSB(patience=5))
+        # At a large order its decompositions tip the balance back.
+        few = (15 if order < LARGE_ORDER else 3) * order
+        solvers.insert(0 if count <= few else 1, LBFGSB(patience=5))
     if order <= 300:
         solvers.append(CuttingPlane())
     return solvers

@@ -10,28 +10,51 @@ and S nearly diagonal for every column at once. That is why the solver hardly no
 features are scaled.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.linalg
 
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx._utils.linalg import positive_eigenpairs
+from rpsa_cvx.rpsa.operators.span import Span
 
+LARGE_ORDER = 400  # from here on a round is mostly decompositions and matrix products
 _SMALL = 1e-3  # a column this much shorter than the longest holds a millionth as much of A
 _SHARE_OF_GAIN = 0.97  # the directions in the tail cost a column each, and add almost nothing
-_RIDGE = 1e-13  # as a share of the trace, it keeps a matrix definite despite rounding
+_WIDEST_RANGE = 1e4  # of the features' mean squares, within which float32 keeps three digits
+# As a share of the trace, this keeps a matrix definite despite rounding.
+_RIDGE = {"float64": 1e-13, "float32": 1e-6}
 _NOT_ZERO = 1e-300  # keeps a logarithm or a reciprocal finite
+
+
+def precision_for(span: Span) -> Any:
+    """float32 halves the time of a large model, which only guides the steps, if it can hold it."""
+    if span.order < LARGE_ORDER:
+        return np.float64
+    squares = np.concatenate([np.einsum("ij,ij->j", X, X) / len(X) for X in span.features])
+    typical = np.median(squares)
+    fits = squares.max() < _WIDEST_RANGE * typical and _WIDEST_RANGE**-2 < typical < _WIDEST_RANGE
+    return np.float32 if fits else np.float64
+
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues and eigenvectors in the matrix's own precision, where NumPy would use float64."""
+    if matrix.dtype == np.float64:
+        return np.linalg.eigh(matrix)
+    return scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
 
 
 def whitening(basis: Array, scatter_diagonal: Array, total_curvature: float) -> Array:
     """Scale a basis so that adding ``v v'`` to A meets about unit curvature, for each column v."""
     return basis / np.sqrt(
-        scatter_diagonal / np.sqrt(2 * total_curvature) + np.sum(basis**2, axis=0)
+        scatter_diagonal / float(np.sqrt(2 * total_curvature)) + np.sum(basis**2, axis=0)
     )
 
 
 def new_columns(slack: Array, whitened: Array, most: int, every: bool = False) -> Array:
     """The directions in which S is most negative: A should grow along them, by about this much."""
-    values, vectors = positive_eigenpairs(-whitened.T @ slack @ whitened)
+    values, vectors = eigh(-whitened.T @ slack.astype(whitened.dtype) @ whitened)
+    values, vectors = values[values > 0][::-1], vectors[:, values > 0][:, ::-1]
     gains = np.cumsum(values**2)
     count = min(
         most, len(values), np.searchsorted(gains, _SHARE_OF_GAIN * gains.max(initial=0)) + 1
@@ -43,14 +66,17 @@ def new_columns(slack: Array, whitened: Array, most: int, every: bool = False) -
 class Curvature:
     """The model at one W. ``scatter`` and ``total`` come from the envelope."""
 
-    def __init__(self, factor: Array, scatter: Array, total: float, slack: Array) -> None:
+    def __init__(
+        self, factor: Array, scatter: Array, total: float, slack: Array, dtype: Any = np.float64
+    ) -> None:
         self.scatter, self.total = scatter, total or 1.0
-        values, vectors = np.linalg.eigh(slack)
+        scatter = scatter.astype(dtype, copy=False)
+        values, vectors = eigh(slack.astype(dtype, copy=False))
         absolute = (vectors * np.abs(values)) @ vectors.T
         spreads, lengths = self._column_sizes(factor)
-        rest = 2 * absolute + 4 * _SMALL * spreads.max() * scatter
+        rest = 2 * absolute + float(4 * _SMALL * spreads.max()) * scatter
         typical = np.exp(np.mean(np.log(lengths + _NOT_ZERO)))
-        rest[np.diag_indices_from(rest)] += 2 * typical + _RIDGE * np.trace(rest)
+        rest[np.diag_indices_from(rest)] += 2 * typical + _RIDGE[rest.dtype.name] * np.trace(rest)
         basis = scipy.linalg.eigh(scatter, rest / np.trace(rest), check_finite=False)[1]
         self.basis = basis / np.linalg.norm(basis, axis=0)
         self.scatter_diagonal = np.abs(_diagonal(self.basis, scatter))
@@ -70,7 +96,9 @@ class Curvature:
         """In the variables Y of ``W + basis @ (units * Y)``, the model is the identity."""
         # A tiny column is treated as a small one, or its first step would overshoot wildly.
         spreads, lengths = (sizes + _SMALL * sizes.max() for sizes in self._column_sizes(factor))
-        shared = self.slack_diagonal + np.sum((self.basis.T @ factor) ** 2, axis=1)
+        shared = self.slack_diagonal + np.sum(
+            (self.basis.T @ factor.astype(self.basis.dtype)) ** 2, axis=1
+        )
         diagonal = 4 * np.outer(self.scatter_diagonal, spreads) + 2 * (shared[:, None] + lengths)
         return 1 / np.sqrt(diagonal + _NOT_ZERO)
 

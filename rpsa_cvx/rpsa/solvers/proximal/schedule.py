@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import LARGE_ORDER
 from rpsa_cvx.rpsa.solvers.proximal.subproblem import Effort, Outcome
 
 FIRST_RANK = 8  # the loops over triplets take eight columns for the price of one
@@ -21,6 +22,7 @@ _MINOR, _NEGLIGIBLE = 0.1, 0.01
 
 # New columns a round, as a share of the rank: many while the inner solve holds the gap open.
 _FAST_GROWTH, _SLOW_GROWTH = 1.5, 0.5
+_LARGE_PULL, _HURRIED_GROWTH = 0.1, 3  # in a hurry, grow as if the rank were a third of the order
 
 # The sharpness is multiplied by a factor in this range. More would strand the next inner solve,
 # unless the last was easy.
@@ -72,10 +74,19 @@ class Schedule:
     growth: float = _SLOW_GROWTH
     steps: int = _FIRST_STEPS
     reduction: float = _FIRST_REDUCTION
+    least_rank: int = FIRST_RANK
+
+    def hurry(self, order: int, pull: float) -> None:
+        """At a large order a round costs more than spare columns do, so find the rank in few.
+
+        On nearly separable data, where the pull is small, spare columns stall the inner solve.
+        """
+        if order >= LARGE_ORDER and pull >= _LARGE_PULL:
+            self.least_rank, self.reduction = order // _HURRIED_GROWTH, _LOOSEST_REDUCTION
 
     def effort(self, rank: int) -> Effort:
         """The effort for a round that starts at this rank."""
-        return Effort(int(self.growth * max(FIRST_RANK, rank)), self.steps, self.reduction)
+        return Effort(int(self.growth * max(self.least_rank, rank)), self.steps, self.reduction)
 
     def narrow_band(self, movement: float) -> None:
         """After a step that the triplets outside the band did not spoil."""

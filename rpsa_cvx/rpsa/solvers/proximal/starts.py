@@ -9,8 +9,13 @@ from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Tangent
 from rpsa_cvx.rpsa.operators.barrier import BarrierObjective
 from rpsa_cvx.rpsa.operators.objective import Objective
-from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
-from rpsa_cvx.rpsa.solvers.proximal.preconditioner import new_columns, whitening
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, SweptTerm
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
+    eigh,
+    new_columns,
+    precision_for,
+    whitening,
+)
 from rpsa_cvx.rpsa.solvers.proximal.rounds import Rounds, typical_pull
 from rpsa_cvx.rpsa.solvers.proximal.schedule import COLD_SHARPNESS, FIRST_RANK, WARM_SHARPNESS
 from rpsa_cvx.solving.monitor import Monitor, Start
@@ -21,6 +26,7 @@ _WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4  # the nearer the optimum, the less 
 # A sample is an eighth of a list, but large enough to have about the same optimum.
 _SAMPLING_RATIO, _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 8, 50_000, 500_000
 _LEAST_SAVING = 3  # a sample of over a third costs more than it saves
+_COST_OF_A_TRIPLET, _COST_OF_A_DISTANCE = 10, 4  # in multiply-adds of a matrix product, a column
 _SAMPLE_GAP, _SAMPLE_ROUNDS = 0.03, 10  # a smaller gap would only fit the sample's noise
 
 _FIRST_ACCURACY = 1e-4  # of the first multiple's objective, as a share of the loss at zero
@@ -43,7 +49,8 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
     term, size = objective.term, _SAMPLE_OF_ALL
     if isinstance(term, ListedTerm):
         size = max(_SMALLEST_SAMPLE, term.count // _SAMPLING_RATIO)
-    sample = term.sample(size) if term.count > _LEAST_SAVING * size else None
+    worth_it = term.count > _LEAST_SAVING * size and not _is_mostly_dense(objective)
+    sample = term.sample(size) if worth_it else None
     if sample is None:
         return None
     rounds = cold_start(replace(objective, term=sample), monitor)
@@ -58,21 +65,33 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
     return Rounds(objective, monitor, rounds.factor, sharpness, _BAND_AFTER_A_SAMPLE, plane=plane)
 
 
+def _is_mostly_dense(objective: Objective) -> bool:
+    """Whether products with the features outweigh the triplets, so that a sample saves nothing."""
+    span, term = objective.span, objective.term
+    products = 3 * span.order**2 + 2 * sum(X.size for X in span.features)
+    if isinstance(term, SweptTerm):
+        return products > _COST_OF_A_DISTANCE * term.triplets.n_distances
+    return products > _COST_OF_A_TRIPLET * term.count
+
+
 def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
     if isinstance(objective, BarrierObjective):
         factor = objective.best_primal(objective.minimiser(objective.linear), 0.0).point
         return Rounds(objective, monitor, factor, _BARRIER_SHARPNESS)
     plane = objective.term.plane(Tangent(objective.zero))
     total = plane.offset or 1.0
-    spreads, basis = np.linalg.eigh(objective.term.mean_scatter())
+    spreads, basis = eigh(objective.term.mean_scatter().astype(precision_for(objective.span)))
     whitened = whitening(basis, 2 * total * np.abs(spreads), total)
     factor = new_columns(objective.linear - plane.matrix, whitened, FIRST_RANK)
+    factor = factor.astype(np.float64)
     if factor.size == 0:  # nothing descends from zero, so zero is the optimum
         return Rounds(objective, monitor, objective.zero, 1.0, point=Tangent(objective.zero))
     best = objective.best_primal(factor, _FIRST_ACCURACY * total).point
     factor = best if best.any() else _NUDGE * factor
-    sharpness = COLD_SHARPNESS * _pull_at(objective, factor)
-    return Rounds(objective, monitor, factor, sharpness)
+    pull = _pull_at(objective, factor)
+    rounds = Rounds(objective, monitor, factor, COLD_SHARPNESS * pull)
+    rounds.schedule.hurry(len(factor), pull)
+    return rounds
 
 
 def _pull_at(objective: Objective, factor: Array) -> float:

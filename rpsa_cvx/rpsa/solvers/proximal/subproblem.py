@@ -11,7 +11,7 @@ from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.rpsa.solvers.descent import ROUNDING, descend
 from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope
-from rpsa_cvx.rpsa.solvers.proximal.preconditioner import Curvature, new_columns
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import Curvature, new_columns, precision_for
 
 _STEPS_WHILE_GROWING = 50  # enough to show where the next columns are needed
 # New columns are tried at these shares of their estimated size, until the value does not rise.
@@ -56,7 +56,8 @@ class Subproblem:
         ceiling = self(factor)[0]
         ceiling += ROUNDING * abs(ceiling)
         slack = factor @ factor.T + self.objective.linear - plane.matrix
-        curvature = Curvature(factor, *self.envelope.curvature(), slack)
+        scatter, total = self.envelope.curvature()
+        curvature = Curvature(factor, scatter, total, slack, precision_for(self.objective.span))
         columns = new_columns(slack, curvature.whitened, effort.new_columns)
         for size in _COLUMN_SIZES:
             start = curvature.without_negligible_columns(np.hstack([factor, size * columns]))
@@ -69,10 +70,10 @@ class Subproblem:
         basis, units = curvature.basis, curvature.units(start)
 
         def to_factor(y: Array) -> Array:
-            return start + basis @ (units * y.reshape(units.shape))
+            return start + basis @ (units * y.reshape(units.shape)).astype(basis.dtype)
 
         def to_variables(gradient: Array) -> Array:
-            return (units * (basis.T @ gradient)).ravel()
+            return (units * (basis.T @ gradient.astype(basis.dtype))).ravel()
 
         def preconditioned(y: Array) -> tuple[float, Array]:
             value, gradient = self(to_factor(y))
