@@ -16,7 +16,7 @@ from rpsa_cvx.cli.method_options import (
     solver_options,
 )
 
-SECONDS_BETWEEN_REPORTS = 2.0
+SECONDS_BETWEEN_REPORTS = 1.0
 
 
 @click.command(cls=FileCommand)
@@ -98,8 +98,7 @@ def _reporter() -> Callable[[Any], None]:
         nonlocal last
         if entry.time >= last + SECONDS_BETWEEN_REPORTS:
             last = entry.time
-            console.progress(
-                f"{entry.time:.0f} s: iteration {entry.iteration}, gap {entry.gap:.1e}"
-            )
+            state = f"iteration {entry.iteration}, gap {entry.gap:.1e}"
+            console.progress(f"{entry.time:.0f} s: {state if entry.iteration else 'no bounds yet'}")
 
     return report

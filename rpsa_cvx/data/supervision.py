@@ -1,7 +1,7 @@
 """Triplets and pairs made from labels or from relative attributes (sections 5.1 and 5.6)."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from typing import Any
 
@@ -261,15 +261,27 @@ def _nearest(X: Matrix, labels: Labels, n_same: int, n_other: int) -> tuple[IntA
     return same, other
 
 
+def _relevant_by_label_set(anchors: Labels, gallery: Labels) -> tuple[IntArray, Iterator[IntArray]]:
+    """Each anchor's place among the distinct sets of labels, and each set's relevant items."""
+    packed = np.packbits(anchors.codes > 0, axis=1)
+    _, first, which = np.unique(packed, axis=0, return_index=True, return_inverse=True)
+    sets, holders = sparse.csr_array(anchors.codes[first]), sparse.csr_array(gallery.codes.T)
+
+    def members() -> Iterator[IntArray]:
+        step = max(1, _BLOCK_ENTRIES // len(gallery))
+        for start in range(0, len(first), step):
+            shared = (sets[start : start + step] @ holders).sorted_indices()
+            yield from np.split(shared.indices, shared.indptr[1:-1])
+
+    return which.ravel(), members()
+
+
 def _triplets_per_anchor(anchors: Labels, gallery: Labels, same_view: bool) -> IntArray:
     if not anchors.multiple:
         relevant = np.bincount(gallery.codes, minlength=len(gallery.classes))[anchors.codes]
     else:
-        sets, which = np.unique(anchors.codes, axis=0, return_inverse=True)
-        step = max(1, _BLOCK_ENTRIES // len(gallery))
-        blocks = (Labels(sets[s : s + step], anchors.classes) for s in range(0, len(sets), step))
-        relevant = np.concatenate([block.relevant(gallery).sum(axis=1) for block in blocks])
-        relevant = relevant[which.ravel()]
+        which, members = _relevant_by_label_set(anchors, gallery)
+        relevant = np.array([len(own) for own in members])[which]
     return np.maximum(relevant - same_view, 0) * (len(gallery) - relevant)
 
 
@@ -292,17 +304,16 @@ def _draw_by_label_set(
     labels: Labels, gallery: Labels, anchors: IntArray, same_view: bool, rng: np.random.Generator
 ) -> tuple[IntArray, IntArray]:
     """Split the gallery once for each distinct set of labels among the anchors."""
-    sets, which = np.unique(labels.codes, axis=0, return_inverse=True)
-    which = which.ravel()[anchors]
+    which, relevant = _relevant_by_label_set(labels, gallery)
+    which = which[anchors]
     groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
     nearer, farther = np.empty_like(anchors), np.empty_like(anchors)
-    for s, group in enumerate(groups):
+    for group, members in zip(groups, relevant, strict=False):
         if len(group):
-            relevant = Labels(sets[s : s + 1], labels.classes).relevant(gallery)[0]
-            members = np.flatnonzero(relevant)
             inside = rng.integers(len(members) - same_view, size=len(group))
             if same_view:
                 inside += members[inside] >= anchors[group]
-            nearer[group] = members[inside]
-            farther[group] = rng.choice(np.flatnonzero(~relevant), len(group))
+            outside = rng.integers(len(gallery) - len(members), size=len(group))
+            skipped = np.searchsorted(members - np.arange(len(members)), outside, "right")
+            nearer[group], farther[group] = members[inside], outside + skipped
     return nearer, farther

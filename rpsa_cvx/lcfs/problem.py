@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -166,7 +166,7 @@ class LCFSProblem(LCFSFormulation, Problem):
 
     @property
     def reduced(self) -> ReducedDesign:
-        """The data in at most D + c rows, which changes no objective value."""
+        """The data in at most D rows, which changes no objective value."""
         return self.design.reduced
 
     def upper_bound(self, U: Array) -> Bound:
@@ -221,15 +221,20 @@ class LCFSProblem(LCFSFormulation, Problem):
 
     def _primal(self, design: Design, U: Array) -> float:
         Z = design.embed(U)
-        value = np.sum((Z - design.T) ** 2) / 2 + self.lambda1 * row_norms(U).sum()
+        value = (
+            np.sum((Z - design.T) ** 2) / 2 + design.constant + self.lambda1 * row_norms(U).sum()
+        )
         if self.lambda2:
+            Z = Z if design is self.reduced else self.reduced.lower(Z)  # X U is in the span
             value += self.lambda2 * np.linalg.norm(couple(Z, self.coupling), "nuc")
         return float(value)
 
     def _dual(self, design: Design, G: Array) -> float:
         # This is 1/2 |T|^2 - 1/2 |T + residual|^2, expanded so that no large terms cancel.
-        residual = G - trace_norm_step(G + design.T, self.lambda2, self.coupling)
-        value = -float(np.vdot(residual, design.T + residual / 2))
+        step = partial(trace_norm_step, threshold=self.lambda2, coupling=self.coupling)
+        P = G + design.T
+        residual = G - (step(P) if design is self.reduced else self.reduced.through_span(step, P))
+        value = design.constant - float(np.vdot(residual, design.T + residual / 2))
         # Rounding may hide that G is not quite feasible. Then a multiple of it is, and so is a
         # point beside it, within a distance that the views' weakest direction sets.
         most = row_norms(design.correlate(G)) + EPSILON * np.linalg.norm(G) * design.scales
@@ -246,7 +251,7 @@ class LCFSProblem(LCFSFormulation, Problem):
         return self._dual(design, G) if feasible.all() else -np.inf
 
     def _correlation_limits(self, design: Design, rounding: float) -> Array:
-        return self.lambda1 + rounding * np.linalg.norm(design.T) * design.scales
+        return self.lambda1 + rounding * np.linalg.norm(self.T) * design.scales
 
     def _stack_primal(self, U: Any, name: str = "U") -> Array:
         shapes = [(X.shape[1], self.Y.shape[1]) for X in self.views]

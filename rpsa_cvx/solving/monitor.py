@@ -12,6 +12,8 @@ from rpsa_cvx.solving.solution import Iteration, Solution, relative_gap
 __all__ = ["CONVERGED", "Bound", "Monitor", "Solver", "Start"]
 
 CONVERGED = "converged"
+_OVERRUN = 0.8  # seconds that a solve may take beyond its limit
+LONGEST_SILENCE = 1.0  # seconds, after which an iteration under way reports that it still runs
 
 
 class Monitor:
@@ -37,6 +39,7 @@ class Monitor:
         self._negligible = problem.negligible
         self._offered = False
         self._vouched: str | None = None
+        self._last_report, self._reserved, self._interrupted = 0.0, 0.0, False
 
     @property
     def gap(self) -> float:
@@ -63,13 +66,25 @@ class Monitor:
 
     @property
     def out_of_time(self) -> bool:
-        """For long inner loops, which should end early and record what they have."""
-        return self.max_time is not None and self.elapsed >= self.max_time
+        """For long inner loops, which should end early and record what they have.
+
+        Asking also lets the monitor repeat its last report, if that was a while ago.
+        """
+        if self.elapsed > self._last_report + LONGEST_SILENCE:
+            self._report(
+                self._entry(len(self.history), self.history[-1].solver if self.history else "")
+            )
+        late = self.max_time is not None and self.elapsed + self._reserved >= self.max_time
+        return self._interrupted or late
 
     @property
     def time_left(self) -> float | None:
         """The seconds that remain, if there is a limit. It is never quite zero."""
         return None if self.max_time is None else max(self.max_time - self.elapsed, 1e-9)
+
+    def reserve(self, seconds: float) -> None:
+        """Run out of time this much sooner, since scoring the last iterate takes long."""
+        self._reserved = max(seconds - _OVERRUN, 0.0)
 
     def vouch(self, status: str) -> None:
         """Pass on a conic solver's verdict of success. It counts only if there is no gap."""
@@ -95,19 +110,26 @@ class Monitor:
             self.primal = primal
         if self.dual.point is None or dual.value > self.dual.value:
             self.dual = dual
-        bounds = float(self.primal.value), float(self.dual.value)
-        entry = Iteration(len(self.history) + 1, self.elapsed, *bounds, self.gap, solver)
+        entry = self._entry(len(self.history) + 1, solver)
         self.history.append(entry)
-        interrupted = self.callback is not None and _is_true(self.callback(entry))
+        self._report(entry)
         if entry.gap <= self.tol:
             self.stop_reason = CONVERGED
-        elif interrupted:
+        elif self._interrupted:
             self.stop_reason = "stopped by the callback"
         elif self.max_iter is not None and entry.iteration >= self.max_iter:
             self.stop_reason = f"reached max_iter={self.max_iter}"
         elif self.out_of_time:
             self.stop_reason = f"reached max_time={self.max_time:g}"
         return self.stop_reason is not None
+
+    def _entry(self, iteration: int, solver: str) -> Iteration:
+        bounds = float(self.primal.value), float(self.dual.value)
+        return Iteration(iteration, self.elapsed, *bounds, self.gap, solver)
+
+    def _report(self, entry: Iteration) -> None:
+        self._interrupted |= self.callback is not None and _is_true(self.callback(entry))
+        self._last_report = self.elapsed
 
     def stalled(self, iterations: int, factor: float) -> bool:
         """Whether the running solver's last ``iterations`` left over ``factor`` of the gap."""

@@ -56,7 +56,8 @@ def solve(
     warm_start : Solution, optional
         The solution of a problem with the same columns. The oracles do not use it.
     callback : function, optional
-        Called with each entry of the history. Returning ``True`` stops the solver.
+        Called with each entry of the history, and every second or so during a long iteration
+        with the bounds so far, which at first are infinite. Returning ``True`` stops the solver.
     progress : bool
         Show the iterations and the gap on standard error.
 
@@ -79,7 +80,7 @@ def solve(
     def report(entry: Iteration) -> Any:
         if bar is not None:
             bar.set_postfix_str(f"gap {entry.gap:.1e}, target {tol:.0e}", refresh=False)
-            bar.update()
+            bar.update() if entry.iteration > bar.n else bar.refresh()
         return callback and callback(entry)
 
     try:

@@ -60,10 +60,11 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
     quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
     default = {"C": 10.0} if not task.supervision else {}
     paths.append(Path({}, [default]))
-    if quick and task.kind != "classes":
-        paths += [Path({"preprocessing": "scale"}, steps)]
-    paths += [Path({}, steps)] * (quick and task.kind != "classes")
     search.follow("fit", model, paths)
+    best = search.best("fit")
+    # Without classes the raw features can win at another C, but they seldom catch a kernel up.
+    if quick and task.kind != "classes" and best and "kernel" not in best.settings:
+        search.follow("fit", model, [Path({"preprocessing": "scale"}, steps), Path({}, steps)])
     _follow_the_edge(search, model, "C", grid)
 
     best = search.best("fit")
@@ -72,7 +73,8 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
         if task.supervision
         else task.study.paired and len(task.views) > 1
     )
-    if best and has_pairs and "C" in best.settings and (quick or features_of(best) != default):
+    is_hinge = best and "C" in best.settings and "loss" not in best.settings
+    if best and has_pairs and is_hinge and (quick or features_of(best) != default):
         settings = features_of(best)
         C = settings.pop("C")
         search.follow(

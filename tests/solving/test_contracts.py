@@ -115,3 +115,14 @@ def test_a_users_solver_of_rpsa():
     solution = solve(problem, DualAscent(), 1e-3)
     assert solution.converged and len(solution.history) > 10
     assert solution.dual <= solve(problem, "cvxpy", 1e-8).primal <= solution.primal
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_long_iteration_reports_and_can_be_stopped(monkeypatch):
+    monkeypatch.setattr("rpsa_cvx.solving.monitor.LONGEST_SILENCE", 0.0)
+    problem, seen = testing.rpsa_grid()["two views"], []
+    whole = solve(problem, "proximal", callback=seen.append)
+    assert seen[0].iteration == 0 and set(seen) > set(whole.history)
+    stopped = solve(problem, "proximal", callback=lambda entry: entry.iteration == 0)
+    assert stopped.status == "stopped by the callback"
+    assert stopped.dual <= whole.dual < whole.primal < stopped.primal

@@ -1,6 +1,6 @@
 """The data of an LCFS problem as a linear map, and its factorisations. No lambda enters here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +16,7 @@ from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE
 from rpsa_cvx.data.views import Matrix, to_dense
 
 _LARGE_QR = 10_000_000  # entries
+_ROUNDED_SPAN = 1e-12
 
 
 class SVD(NamedTuple):
@@ -35,7 +36,11 @@ class Design:
         ``[Y, Y, ...]``, which Z should match.
     blocks : list of pairs of slices
         Each view's rows of U and its columns of Z.
+    constant : float
+        The loss of targets that these rows leave out.
     """
+
+    constant = 0.0
 
     def __init__(self, views: Sequence[Matrix], T: Array) -> None:
         self.views, self.T = views, T
@@ -91,36 +96,47 @@ class Design:
 
     @cached_property
     def reduced(self) -> "ReducedDesign":
-        """The same problem in at most D + c rows."""
+        """The same problem in at most D rows."""
         return ReducedDesign(self)
 
 
 class ReducedDesign(Design):
-    """A design in the coordinates of a thin QR of ``[X_a, X_b, ..., Y]``.
+    """A design in the coordinates of a thin QR of ``[X_a, X_b, ...]``.
 
-    Z and T both lie in the span of Q, and no term of the objective sees a rotation of the rows,
-    so every U keeps its value exactly. A design with no more rows than columns is left as it is.
+    Z lies in the span of Q, and no term of the objective sees a rotation of the rows. The rest of
+    T adds a constant to the loss, and its multiplier is its negative. A design with no more rows
+    than columns is left as it is.
     """
 
     def __init__(self, full: Design) -> None:
         self._basis = None
-        D, Y = full.shape_of_U[0], full.T[:, : full.shape_of_U[1]]
-        copies = len(full.views) if (np.tile(Y, len(full.views)) == full.T).all() else 1
-        targets = Y if copies > 1 else full.T  # weights may differ between the views
-        if len(Y) <= D + targets.shape[1]:
+        if len(full.T) <= full.shape_of_U[0]:
             super().__init__(full.views, full.T)
             return
-        columns = np.vstack([*(to_dense(X).T for X in full.views), targets.T]).T
+        columns = np.vstack([to_dense(X).T for X in full.views]).T
         # SciPy's QR works in place, but its threads go on to compete with NumPy's in a short solve.
         with nullcontext() if columns.size > _LARGE_QR else single_threaded_blas():
             Q, R = linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)
-        self._basis = Q
-        super().__init__([R[:, rows].copy() for rows, _ in full.blocks], np.tile(R[:, D:], copies))
+        super().__init__([R[:, rows].copy() for rows, _ in full.blocks], Q.T @ full.T)
+        self._basis, self._rest = Q, full.T - Q @ self.T
+        self.constant = float(np.vdot(self._rest, self._rest)) / 2
 
     def lift(self, G: Array) -> Array:
         """From these rows to the caller's."""
-        return G if self._basis is None else self._basis @ G
+        return G if self._basis is None else self._basis @ G - self._rest
 
     def lower(self, G: Array) -> Array:
         """From the caller's rows to these."""
         return G if self._basis is None else self._basis.T @ G
+
+    def through_span(self, operator: Callable[[Array], Array], M: Array) -> Array:
+        """Apply to the caller's rows an operator that commutes with their rotations.
+
+        With many classes its decomposition is far cheaper in these rows, if M lies in their span.
+        """
+        Q = self._basis
+        if Q is None or 2 * Q.shape[1] > min(M.shape):
+            return operator(M)
+        inside = Q.T @ M
+        within = np.linalg.norm(M - Q @ inside) <= _ROUNDED_SPAN * np.linalg.norm(M)
+        return Q @ operator(inside) if within else operator(M)

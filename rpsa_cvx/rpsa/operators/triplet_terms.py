@@ -257,12 +257,23 @@ class SweptTerm:
         offset, mass, matrix = 0.0, 0.0, np.zeros((self.span.order, self.span.order))
         for weight, source in zip(cuts.weights, cuts.sources, strict=True):
             if isinstance(source, Tangent):
-                plane = self._tangent_plane(source)
+                plane = self._kept_plane(source)
             else:
                 plane = self.as_list.plane(self.as_list.clip(source))
             offset, matrix = offset + weight * plane.offset, matrix + weight * plane.matrix
             mass += weight * plane.mass
         return Plane(offset if feasible else -np.inf, matrix, mass)
+
+    @cached_property
+    def _last_plane(self) -> dict[int, tuple[Tangent, Plane]]:
+        return {}
+
+    def _kept_plane(self, tangent: Tangent) -> Plane:
+        """The certificate is usually of the last tangent, whose sweep need not be repeated."""
+        kept = self._last_plane.get(id(tangent)) or (tangent, self._tangent_plane(tangent))
+        self._last_plane.clear()
+        self._last_plane[id(tangent)] = kept
+        return kept[1]
 
     def _tangent_plane(self, tangent: Tangent) -> Plane:
         Z = self.span.embed(tangent.factor)

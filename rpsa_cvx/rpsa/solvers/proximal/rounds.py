@@ -40,6 +40,7 @@ class Rounds:
         first = Tangent(factor, 1 / sharpness) if point is None else point
         self.point = objective.term.dual_point(first)
         self.plane = objective.term.plane(self.point) if plane is None else plane
+        self._borrowed_plane = plane is not None
 
     def retarget(self, objective: Objective, cost_ratio: float) -> None:
         """Go on with another objective, whose costs are ``cost_ratio`` times the present ones."""
@@ -53,7 +54,11 @@ class Rounds:
 
     def advance(self) -> tuple[Bound, Bound]:
         """Run one round, and return its two bounds."""
-        outcome = self._minimize_envelope() if self.factor.any() else None
+        may_step = self.factor.any() and not self.monitor.out_of_time
+        outcome = self._minimize_envelope() if may_step else None
+        if self._borrowed_plane and not may_step:
+            self.plane = self.objective.term.plane(self.point)
+        self._borrowed_plane = False
         primal, dual = self.bounds()
         if outcome is not None:
             self.schedule.adapt(self._progress(primal.value, dual.value), outcome)

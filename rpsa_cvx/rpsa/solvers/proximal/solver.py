@@ -22,6 +22,7 @@ BEYOND_FLOAT64 = "rounding in float64 is as large as the gap that was asked for"
 
 # In a small set of all triplets single corners matter, and only a multiplier each can resolve them.
 _SMALL_SET = 200_000
+_SECONDS_TO_FINISH = 6e-8  # for each distance: the three sweeps that give both bounds
 # The solver gives up unless the gap falls to this share of itself within some rounds.
 _PROGRESS = 2 / 3
 _PATIENCE = 15
@@ -48,6 +49,8 @@ class Proximal:
     def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         whole, objective = problem.objective.term, listed_if_small(problem.objective)
+        if isinstance(objective.term, SweptTerm):
+            monitor.reserve(_SECONDS_TO_FINISH * objective.term.triplets.n_distances)
         if start.dual is not None:
             start = Start(start.primal, objective.term.dual_point(start.dual))
         if start.primal is not None and start.primal.any():

@@ -60,6 +60,7 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
             break
     if not rounds.factor.any():
         return None
+    # The sample's plane will do for a first step, but not for a bound.
     plane = rounds.plane if term.is_costly else None
     sharpness = rounds.schedule.sharpness
     return Rounds(objective, monitor, rounds.factor, sharpness, _BAND_AFTER_A_SAMPLE, plane=plane)
@@ -81,8 +82,9 @@ def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
     plane = objective.term.plane(Tangent(objective.zero))
     total = plane.offset or 1.0
     spreads, basis = eigh(objective.term.mean_scatter().astype(precision_for(objective.span)))
+    most = 1 if monitor.out_of_time else FIRST_RANK
     whitened = whitening(basis, 2 * total * np.abs(spreads), total)
-    factor = new_columns(objective.linear - plane.matrix, whitened, FIRST_RANK)
+    factor = new_columns(objective.linear - plane.matrix, whitened, most)
     factor = factor.astype(np.float64)
     if factor.size == 0:  # nothing descends from zero, so zero is the optimum
         return Rounds(objective, monitor, objective.zero, 1.0, point=Tangent(objective.zero))

@@ -58,6 +58,8 @@ class Subproblem:
         slack = factor @ factor.T + self.objective.linear - plane.matrix
         scatter, total = self.envelope.curvature()
         curvature = Curvature(factor, scatter, total, slack, precision_for(self.objective.span))
+        if out_of_time():
+            return Outcome(factor, 0.0, finished=False, short_of_rank=False)
         columns = new_columns(slack, curvature.whitened, effort.new_columns)
         for size in _COLUMN_SIZES:
             start = curvature.without_negligible_columns(np.hstack([factor, size * columns]))
