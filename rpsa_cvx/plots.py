@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -248,6 +249,7 @@ def selected_features(
 
 def comparison(table: Any, *, ax: Axes | None = None) -> Axes:
     """The table of ``compare_methods``: each method's score, with its deviation over the folds."""
+    table = pd.DataFrame(table) if isinstance(table, dict) else table
     if not {"score", "std"} <= set(getattr(table, "columns", ())):
         raise TypeError("table must be the data frame that compare_methods returns")
     ax, places = _axes(ax, table.attrs.get("measure", "score"), "method"), np.arange(len(table))

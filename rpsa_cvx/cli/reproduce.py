@@ -7,7 +7,8 @@ import click
 
 from rpsa_cvx.cli import console
 
-NAMES = ("fusion", "wiki", "pubfig", "lcfs-wiki", "convergence", "pose", "tags")
+NAMES: tuple[str, ...] = ("fusion", "wiki", "pubfig", "lcfs-wiki", "convergence", "pose", "tags")
+NAMES += ("cufs", "zappos", "multi30k")
 
 
 @click.command()
@@ -56,6 +57,9 @@ def reproduce(
       convergence  RPSA's Figures 3 and 4
       pose         the protocol of RPSA's Tables 4 and 5, on other faces
       tags         the protocol of LCFS's Table 1, on Reuters
+      cufs         sketches against photographs, from plain pairs
+      zappos       shoes, from people's triplets
+      multi30k     English against German, from plain pairs
 
     \b
     Examples:

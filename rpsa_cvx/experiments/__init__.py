@@ -1,7 +1,7 @@
-"""The experiments of both papers, as functions of a ``Dataset`` that return a :class:`Result`.
+"""The experiments, as functions of a ``Dataset`` that return a :class:`Result`.
 
-Each reports the paper's settings, and settings chosen by validation within the training rows.
-All of them take these arguments:
+Each reports any settings that its paper states, and settings chosen by validation within the
+training rows. All of them take these arguments:
 
 seed : int
     Draws the splits, the validation folds, sampled triplets and landmarks.
@@ -20,12 +20,15 @@ from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
 from rpsa_cvx.experiments.runner import read_folder, reproduce, rerun
 from rpsa_cvx.experiments.timing import convergence
+from rpsa_cvx.experiments.without_classes import cufs, multi30k, zappos
 
 __all__ = [
     "Result",
     "convergence",
+    "cufs",
     "fusion",
     "lcfs_wiki",
+    "multi30k",
     "pose",
     "pubfig",
     "read_folder",
@@ -33,4 +36,5 @@ __all__ = [
     "rerun",
     "tags",
     "wiki",
+    "zappos",
 ]

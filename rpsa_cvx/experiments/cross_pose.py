@@ -11,8 +11,9 @@ from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Panel, Result, Table
-from rpsa_cvx.experiments.study import Method, Scores, Split, Study, Trial, build, grid
-from rpsa_cvx.solving.solution import Solution, leading_columns
+from rpsa_cvx.experiments.study import Method, Scores, Split, Study, Trial, build, grid, self_tuned
+from rpsa_cvx.solving.solution import leading_columns
+from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 
 _PAPER, _VALIDATED = "RPSA, paper's settings", "RPSA, validated"
 _MIN_SUBJECTS = 4  # two folds, each with two subjects to tell apart
@@ -50,9 +51,11 @@ def pose(
     paper = grid(**stated, triplets=structure(study.splits[0].train), gamma2=10)
     Cs = [0.1, 1] if quick else [0.01, 0.1, 1, 10]
     either = grid(metric=["cosine", "euclidean"], n_components=[25])
+    unseen = {"hold_out": "classes", "cv": 2}  # halves, as in the other rows' folds
     methods = {
         _PAPER: Method(paper, grid(metric="euclidean", n_components=25)),
-        _VALIDATED: Method(grid(**rpsa, triplets="auto", C=Cs), either),
+        _VALIDATED: self_tuned("RPSACV", seed, quick, **unseen),
+        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, **unseen),
         "one metric for all poses": Method(grid(**rpsa, shared=True, C=Cs), either),
         "PLS": Method(grid(estimator="PLS", preprocessing="standardize", n_components=25), either),
         "raw pixels": Method(grid(estimator=None), grid(metric=["cosine", "euclidean"])),
@@ -106,7 +109,7 @@ def _split_subjects(data: Dataset, seed: int) -> Split:
 
 def _evaluate(
     data: Dataset, trial: Trial, train: IntArray, test: IntArray
-) -> tuple[list[Scores], Solution | None]:
+) -> tuple[list[Scores], Any]:
     known, new = ([to_dense(data.views[v][rows]) for v in trial.views] for rows in (train, test))
     setting, y, truth = dict(trial.setting), data.y[train], data.y[test]
     model: Any = None
@@ -120,11 +123,13 @@ def _evaluate(
     for reading in trial.readings:
         a, b = (leading_columns(Z, reading.get("n_components")) for Z in new)
         rates = [
-            metrics.recognition_rate(probes, gallery, truth, truth, reading["metric"])
+            metrics.recognition_rate(
+                probes, gallery, truth, truth, reading["metric"] or model.metric_
+            )
             for gallery, probes in ((a, b), (b, a))
         ]
         scores.append({"by gallery": rates, "mean": np.mean(rates)})
-    return scores, getattr(model, "solution_", None)
+    return scores, model
 
 
 def _tables(rates: dict[str, Any], poses: list[str]) -> dict[str, Table]:

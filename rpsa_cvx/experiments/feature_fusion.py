@@ -21,18 +21,13 @@ from rpsa_cvx.experiments.study import (
     build,
     grid,
     mean_of,
+    self_tuned,
     stratified_split,
 )
-from rpsa_cvx.solving.solution import Solution
+from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 
 _RPSA = dict(estimator="SupervisedRPSA", preprocessing="standardize", pairs=(0, 5, 5), tol=1e-3)
 _PAPER_READING = {"metric": "euclidean", "n_components": 25, "at_most_narrowest_view": True}
-# Structures and gammas. Fusion compares like with like, so few triplets need cross the views.
-_CANDIDATES = (
-    ((1, 1, 30, 30), 0.05, 0.02),
-    ((0, 0, 10, 10), 0.1, 0.01),
-    ((1, 1, 70, 70), 0.02, 0.01),
-)
 _GAMMA2S = [0.01, 0.1, 1, 10, 100]
 
 
@@ -53,7 +48,7 @@ def fusion(
     data : Dataset
         The paper's is ``datasets.load_mfeat()``.
     train_size : int or float
-        Items per class, or a share of each class. A fifth of them is held out for validation.
+        Items per class, or a share of each class. Figures 5 and 7 hold out a fifth of them.
     n_splits : int
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes one split and the three narrowest views.
@@ -68,24 +63,18 @@ def fusion(
 
     # The paper takes all the neighbours that a class has in a validation fold: 79 of mfeat's.
     most = int(np.bincount(data.y[study.splits[0].folds[0][0]]).min()) - 1
-    candidates = [
-        _RPSA | {"triplets": tuple(min(n, most) for n in counts), "gamma1": g1, "gamma2": g2}
-        for counts, g1, g2 in _CANDIDATES[: 2 if quick else None]
-    ]
-    kernel = candidates[0] | {"kernel": "rbf", "n_landmarks": 150, "random_state": seed}
-    readings = grid(metric=["euclidean", "cosine"], n_components=[25, None])
     paper = _RPSA | {"triplets": (most,) * 4, "gamma1": 1, "gamma2": 10}
     cca = grid(estimator="MultiviewCCA", preprocessing="standardize", ridge=0.1)
     concatenation = grid(estimator=None, preprocessing="standardize")
     methods = {
         "RPSA, paper's settings": Method([paper], [_PAPER_READING]),
-        "RPSA, validated": Method(candidates, readings),
-        "kernel RPSA, validated": Method([kernel], readings),
+        "RPSA, validated": self_tuned("RPSACV", seed, quick, measure="fusion", kernels=False),
+        "kernel RPSA, validated": self_tuned("RPSACV", seed, quick, measure="fusion"),
+        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, measure="fusion"),
         "concatenation": Method(concatenation, grid(metric="euclidean")),
         "multi-view CCA": Method(cca, [_PAPER_READING]),
     }
-    # One fold of one combination is too noisy to choose by, and all of them would cost too much.
-    scores = study.compare(_evaluate, methods, [*pairs, *triples], [*pairs[::3], *triples[3::7]])
+    scores = study.compare(_evaluate, methods, [*pairs, *triples])
 
     result = study.result
     result.conventions = {"score": "1-NN recognition rate of fused features", "ties": "expected"}
@@ -96,9 +85,9 @@ def fusion(
 
 def _evaluate(
     data: Dataset, trial: Trial, train: IntArray, test: IntArray
-) -> tuple[list[Scores], Solution | None]:
+) -> tuple[list[Scores], Any]:
     (known, y), (new, truth) = data.subset(train, trial.views), data.subset(test, trial.views)
-    model = build(trial.setting).fit(known, y) if trial.setting["estimator"] else None
+    model: Any = build(trial.setting).fit(known, y) if trial.setting["estimator"] else None
 
     def features(views: Any, reading: dict[str, Any]) -> Any:
         if model is None:
@@ -108,10 +97,12 @@ def _evaluate(
         return model.fuse(views, min([reading["n_components"], *widths]))
 
     rates = [
-        metrics.recognition_rate(features(new, r), features(known, r), truth, y, r["metric"])
+        metrics.recognition_rate(
+            features(new, r), features(known, r), truth, y, r["metric"] or model.metric_
+        )
         for r in trial.readings
     ]
-    return [{"mean": rate} for rate in rates], getattr(model, "solution_", None)
+    return [{"mean": rate} for rate in rates], model
 
 
 def _tables(

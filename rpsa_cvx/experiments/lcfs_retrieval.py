@@ -5,7 +5,15 @@ from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.experiments.retrieval import COSINE, Retrieval, baseline_methods
-from rpsa_cvx.experiments.study import Method, Study, grid, published_or_half, stratified_split
+from rpsa_cvx.experiments.study import (
+    Method,
+    Study,
+    grid,
+    published_or_half,
+    self_tuned,
+    stratified_split,
+)
+from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 
 _POSTER, _VALIDATED = "LCFS, poster's settings", "LCFS, validated"
 _BASELINES = ["CCA", "PLS", "BLM", "GMMFA", "GMLDA"]
@@ -43,13 +51,10 @@ def lcfs_wiki(
     n_folds = 1 if quick else 2
     study.use(stratified_split(data, data.split(train_size, s), s, 3, n_folds) for s in seeds)
     retrieval = Retrieval(study, None)
-    lcfs = dict(estimator="LCFS", preprocessing="standardize", tol=1e-4)
-    linear = grid(**lcfs, lambda1=[0.05, 0.3, 1], lambda2=[0.001] if quick else [0.001, 1])
-    methods: dict = {_POSTER: _STATED, _VALIDATED: Method(linear, COSINE)}
+    methods: dict = {_POSTER: _STATED, _VALIDATED: self_tuned("LCFSCV", seed, quick, kernels=False)}
     if not quick:
-        mapped = dict(kernel=retrieval.kernels(), n_landmarks=(300, 50), random_state=seed)
-        kernel = grid(**lcfs, **mapped, lambda1=[0.05, 0.3], lambda2=0.001)
-        methods["kernel LCFS, validated"] = Method(kernel, COSINE)
+        methods["kernel LCFS, validated"] = self_tuned("LCFSCV", seed, quick)
+    methods[COORDINATES_ALONE] = self_tuned("CoordinatesAlone", seed, quick, kernels=not quick)
     table = retrieval.compare(methods | baseline_methods(_BASELINES[: 2 if quick else None]))
     study.result.panels["precision-scope"] = retrieval.curves("precision_scope", list(table))
     table |= retrieval.chance()
@@ -76,15 +81,14 @@ def tags(
     rows = published_or_half(data, seed, per_class=12 if quick else None)
     study.use([stratified_split(data, rows, seed, 3, 1 if quick else 2)])
     retrieval = Retrieval(study, None)
-    lcfs = dict(estimator="LCFS", preprocessing="standardize", tol=1e-3)
-    candidates = grid(**lcfs, lambda1=[0.1, 0.2] if quick else [0.03, 0.1, 0.3], lambda2=0.001)
     baselines = baseline_methods(
         _BASELINES[: 2 if quick else None],
         preprocessing="center",
         pca=0.5 if quick else [0.5, 0.7, 0.9],
         n_components=len(data.class_names),
     )
-    methods: dict = {_POSTER: _STATED, _VALIDATED: Method(candidates, COSINE)}
+    methods: dict = {_POSTER: _STATED, _VALIDATED: self_tuned("LCFSCV", seed, quick, kernels=False)}
+    methods[COORDINATES_ALONE] = self_tuned("CoordinatesAlone", seed, quick, kernels=False)
     table = retrieval.compare(methods | {f"PCA + {name}": m for name, m in baselines.items()})
     result = study.result
     result.panels["precision-scope"] = retrieval.curves("precision_scope", list(table))

@@ -56,6 +56,9 @@ LCFS_WIKI = {  # the poster's Table 2
     "GMLDA": (0.2751, 0.2098, 0.2425),
 }
 
+# Rank-1 rates of Sharma and Jacobs (CVPR 2011), on their own splits and preprocessing.
+CUFS = {"CCA": 0.946, "PLS": 0.936}
+
 PIE = {"RPSA": 0.957, "MvDA": 0.922, "PLS": 0.901, "ITML": 0.486}  # Table 5 and section 5.4
 PIE_FRONTAL = "c27"
 PIE_PROBES = {  # Table 4

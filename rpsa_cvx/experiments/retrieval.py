@@ -13,7 +13,7 @@ from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.result import Panel, Table
 from rpsa_cvx.experiments.study import Method, Scores, Setting, Study, Trial, build, grid, mean_of
 from rpsa_cvx.model_selection import PerView
-from rpsa_cvx.solving.solution import Solution, leading_columns
+from rpsa_cvx.solving.solution import leading_columns
 
 COSINE = [{"metric": "cosine", "n_components": None}]
 
@@ -66,10 +66,6 @@ class Retrieval:
         """A method's mAPs, averaged over the splits."""
         return mean_of(self.scores[name], self.columns)
 
-    def kernels(self) -> tuple[str, ...]:
-        """Chi-squared for a view that may hold histograms, and otherwise Gaussian."""
-        return tuple("chi2" if self.study.data.views[v].min() >= 0 else "rbf" for v in self.views)
-
     def chance(self) -> Table:
         """The row of a random ranking."""
         y = self.study.data.y[self.study.splits[0].test]
@@ -112,7 +108,7 @@ class _Evaluation:
 
     def __call__(
         self, data: Dataset, trial: Trial, train: IntArray, test: IntArray
-    ) -> tuple[list[Scores], Solution | None]:
+    ) -> tuple[list[Scores], Any]:
         known, (new, y) = data.subset(train, trial.views)[0], data.subset(test, trial.views)
         setting = dict(trial.setting)
         if share := setting.pop("pca", None):
@@ -121,8 +117,8 @@ class _Evaluation:
             known, new = pca.transform(known), pca.transform(new)
         model = self.fit(setting, data, train, known)
         embeddings = model.transform(new)
-        scores = [self._score(embeddings, y, trial.fold is None, **r) for r in trial.readings]
-        return scores, getattr(model, "solution_", None)
+        readings = [r | {"metric": r["metric"] or model.metric_} for r in trial.readings]
+        return [self._score(embeddings, y, trial.fold is None, **r) for r in readings], model
 
     def _score(
         self, embeddings: list[Any], y: IntArray, curves: bool, metric: str, n_components: Any

@@ -11,7 +11,7 @@ from rpsa_cvx.data.views import Views, to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.result import Result
-from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods, fit_on_labels
+from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods
 from rpsa_cvx.experiments.study import (
     Method,
     Setting,
@@ -19,8 +19,10 @@ from rpsa_cvx.experiments.study import (
     build,
     grid,
     published_or_half,
+    self_tuned,
     stratified_split,
 )
+from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 
 _PAPER, _LINEAR, _KERNEL = "RPSA, paper's settings", "RPSA, validated", "kernel RPSA, validated"
 _METRICS = ["cosine", "euclidean"]
@@ -50,22 +52,13 @@ def wiki(
     weighted = [grid(**stated, type_weights=w) for w in ((20, 1, 1, 1), (1, 20, 1, 1))]
     paper = [Method(settings, grid(metric="euclidean", n_components=10)) for settings in weighted]
 
-    tuned = rpsa | dict(preprocessing="standardize", tol=1e-3)
-    kernels = retrieval.kernels()
-    if quick:
-        linear = grid(**tuned, triplets=20_000, C=[1, 3])
-        kernel = grid(**tuned, triplets=20_000, C=3, kernel=kernels, n_landmarks=50)
-    else:
-        linear = grid(**tuned, triplets="auto", C=[1, 3], gamma2=[0.03, 0.3])
-        mapped = dict(kernel=kernels, kernel_width=(0.5, 1), n_landmarks=(1000, 50))
-        kernel = grid(**tuned, triplets=300_000, C=3, gamma2=[0.1, 0.3], **mapped)
-    readings = grid(metric=_METRICS, n_components=[10, None])
     baselines = ["CCA", "PLS"] + ([] if quick else ["BLM", "GMMFA", "GMLDA", "SM", "SCM"])
     table = retrieval.compare(
         {
             _PAPER: (paper[0], paper[1]),
-            _LINEAR: (Method(linear, readings), Method(linear, readings)),
-            _KERNEL: (Method(kernel, readings), Method(kernel, readings)),
+            _LINEAR: self_tuned("RPSACV", seed, quick, kernels=False),
+            _KERNEL: self_tuned("RPSACV", seed, quick),
+            COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick),
             **baseline_methods(baselines),
         }
     )
@@ -95,7 +88,8 @@ def pubfig(
 ) -> Result:
     """Table 7: learn from relative attributes, with and without pairs, and never from classes.
 
-    Classes only say what is relevant, in validation as in testing.
+    Classes only say what is relevant, in validation as in testing. Every triplet's anchor is one of
+    a few attributes, so ``RPSACV`` has no items to hold out, and a grid takes its place.
 
     Parameters
     ----------
@@ -134,6 +128,7 @@ def pubfig(
             "RPSA without pairs, validated": Method(
                 grid(**tuned, gamma1=gamma1s, gamma2=0), readings
             ),
+            COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick),
             # With more features than items, CCA on its own fits the training rows exactly.
             **baseline_methods(["CCA", "PLS"], pca=[None, 0.9]),
         }
@@ -150,7 +145,7 @@ def pubfig(
 def _fit_on_attributes(setting: Setting, data: Dataset, rows: IntArray, views: Views) -> Any:
     """An attribute is the code with a single 1, which follows the items' codes in their view."""
     if setting["estimator"] != "RPSA":
-        return fit_on_labels(setting, data, rows, views)
+        return build(setting).fit(views)
     features, codes = views.arrays
     triplets = attribute_triplets(np.asarray(data.extras["strengths"])[rows], first_row=len(rows))
     pairs = Pairs(np.arange(len(rows))[:, None].repeat(2, axis=1)) if setting["gamma2"] else None

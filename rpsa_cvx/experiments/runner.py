@@ -21,6 +21,7 @@ from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
 from rpsa_cvx.experiments.study import fingerprint
 from rpsa_cvx.experiments.timing import convergence
+from rpsa_cvx.experiments.without_classes import cufs, multi30k, zappos
 from rpsa_cvx.readers import binary, cells
 
 Folder = str | os.PathLike[str]
@@ -37,6 +38,9 @@ PROTOCOLS: dict[str, tuple[Callable[..., Result], Callable[[], Dataset]]] = {
     "convergence": (convergence, datasets.load_wikipedia),
     "pose": (pose, datasets.load_cmu_faces),
     "tags": (tags, datasets.load_reuters),
+    "cufs": (cufs, datasets.load_cufs),
+    "zappos": (zappos, datasets.load_zappos),
+    "multi30k": (multi30k, datasets.load_multi30k),
 }
 
 

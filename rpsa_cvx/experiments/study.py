@@ -4,7 +4,8 @@ import hashlib
 import platform
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import product
 from typing import Any, NamedTuple
@@ -23,15 +24,17 @@ from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
 from rpsa_cvx.solving.solution import Solution
+from rpsa_cvx.tuning.estimators import LCFSCV, RPSACV, CoordinatesAlone
 
 Setting = dict[str, Any]  # "estimator", and the arguments of its constructor
 Reading = dict[str, Any]  # how a fitted model is used, such as its metric: no new fit is needed
 Scores = dict[str, Any]  # numbers by name, and on test rows perhaps "curves"
 Case = tuple[str, ...]  # the views that one fit uses
 
-_ESTIMATORS = {cls.__name__: cls for cls in (RPSA, SupervisedRPSA, LCFS)} | {
-    name: getattr(baselines, name) for name in baselines.__all__
+_ESTIMATORS = {
+    cls.__name__: cls for cls in (RPSA, SupervisedRPSA, LCFS, RPSACV, LCFSCV, CoordinatesAlone)
 }
+_ESTIMATORS |= {name: getattr(baselines, name) for name in baselines.__all__}
 _PACKAGES = ("rpsa-cvx", "numpy", "scipy", "numba", "scikit-learn", "osqp")
 
 
@@ -62,8 +65,8 @@ class Trial(NamedTuple):
     fold: int | None = None
 
 
-# Given the data, a trial, and the rows to fit and to score: the scores of each reading.
-Evaluate = Callable[[Dataset, Trial, IntArray, IntArray], tuple[list[Scores], Solution | None]]
+# From the data, a trial, and the rows to fit and to score: the scores of each reading, and the fit.
+Evaluate = Callable[[Dataset, Trial, IntArray, IntArray], tuple[list[Scores], Any]]
 
 
 def grid(**options: Any) -> list[dict[str, Any]]:
@@ -74,6 +77,13 @@ def grid(**options: Any) -> list[dict[str, Any]]:
     """
     lists = [value if isinstance(value, list) else [value] for value in options.values()]
     return [dict(zip(options, values, strict=True)) for values in product(*lists)]
+
+
+def self_tuned(estimator: str, seed: int, quick: bool, **options: Any) -> Method:
+    """A row whose estimator validates its own settings, and is read by its own distance."""
+    options = ({"cv": 2, "max_items": 60} if quick else {}) | options
+    setting = {"estimator": estimator, "random_state": seed, **options}
+    return Method([setting], [{"metric": None, "n_components": None}])
 
 
 def build(setting: Setting) -> Any:
@@ -110,7 +120,8 @@ def fingerprint(data: Dataset) -> str:
     digest = hashlib.sha256()
     parts: list[Any] = [*data.views.values(), data.y, [] if data.train is None else data.train]
     for part in parts:
-        digest.update(np.ascontiguousarray(to_dense(part), dtype="<f8").data)
+        for start in range(0, np.shape(part)[0], 1000):  # a sparse view may be too large whole
+            digest.update(np.ascontiguousarray(to_dense(part[start : start + 1000]), "<f8").data)
     return digest.hexdigest()
 
 
@@ -122,7 +133,7 @@ class Study:
     ) -> None:
         if not isinstance(data, Dataset):
             raise TypeError(f"data must be a datasets.Dataset, got {type(data).__name__}")
-        if len(data.views) < 2:
+        if len(data.views) < 2 and "triplets" not in data.extras:
             raise ValueError(f"{protocol} needs two or more views, got {list(data.views)}")
         check_count(arguments["seed"], "seed", minimum=0)
         self.data, self.n_jobs, self.progress = data, n_jobs, progress
@@ -152,9 +163,18 @@ class Study:
         )
         done = dict(zip(distinct, self.bar(outcomes, stage, len(distinct)), strict=True))
         for key, (scores, certificate) in done.items():
+            if "chosen" in certificate:
+                trial = distinct[key]
+                self.record_choice(
+                    trial.method, trial.split, certificate["chosen"], views=trial.views
+                )
             numbers = [{k: v for k, v in own.items() if k != "curves"} for own in scores]
             self.result.fits.append(distinct[key]._asdict() | certificate | {"scores": numbers})
         return [done[key][0] for key in keys]
+
+    def record_choice(self, method: str, split: int, chosen: Setting, **more: Any) -> None:
+        """Log the settings that validation chose."""
+        self.result.choices.append({"method": method, "split": split, "chosen": chosen, **more})
 
     def bar(self, steps: Iterable[Any], stage: str, total: int) -> Iterable[Any]:
         """Show progress on standard error, if it was asked for."""
@@ -205,8 +225,7 @@ class Study:
             row, column = np.unravel_index(table.argmax(), table.shape)  # the first of ties
             chosen[name, s] = method.settings[row], method.readings[column]
             best = chosen[name, s][0] | chosen[name, s][1]
-            choice = {"method": name, "split": s, "chosen": best, "validation_scores": table}
-            self.result.choices.append(choice | method._asdict())
+            self.record_choice(name, s, best, validation_scores=table, **method._asdict())
         for name, method in tuned.items():
             self._note_choice(name, method)
         return chosen
@@ -237,11 +256,20 @@ def _attempt(
     evaluate: Evaluate, data: Dataset, trial: Trial, split: Split
 ) -> tuple[list[Scores], dict[str, Any]]:
     rows = (split.train, split.test) if trial.fold is None else split.folds[trial.fold]
-    # Threads reorder sums, so the numbers would depend on n_jobs and on the number of cores.
-    with one_thread(), warnings.catch_warnings():
-        # A protocol fixes its methods and their scaling, so advice to change them is of no use.
-        warnings.filterwarnings("ignore", "CCA has more features|.* training deviations")
+    with quietly_on_one_thread():
         if trial.fold is not None:  # a candidate that collapses simply loses
             warnings.filterwarnings("ignore", "the learnt map collapsed")
-        scores, solution = evaluate(data, trial, *rows)
-    return scores, certificate_of(solution) if solution else {}
+        scores, model = evaluate(data, trial, *rows)
+    record = certificate_of(model.solution_) if hasattr(model, "solution_") else {}
+    return scores, record | (
+        {"chosen": model.best_params_} if hasattr(model, "best_params_") else {}
+    )
+
+
+@contextmanager
+def quietly_on_one_thread() -> Iterator[None]:
+    """Threads reorder sums, so the numbers would depend on n_jobs and on the number of cores."""
+    with one_thread(), warnings.catch_warnings():
+        # A protocol fixes its methods and their grids, so advice to change them is of no use.
+        warnings.filterwarnings("ignore", "CCA has more|.* training deviations|.* edge of its grid")
+        yield

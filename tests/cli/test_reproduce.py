@@ -40,7 +40,7 @@ def test_a_run_writes_its_table_figure_and_record():
     assert record["arguments"] == {"seed": 3, "quick": True}
     assert record["splits"][0]["test"] == list(range(200, 400))
     assert record["conventions"]["interpolation"] is None and "numpy" in record["versions"]
-    assert all("preprocessing" in fit["setting"] for fit in record["fits"])
+    assert all("preprocessing" in fit["setting"] or "chosen" in fit for fit in record["fits"])
     assert "published LCFS" in Path("results/tags.txt").read_text()
     assert Path("results/tags-precision-scope.png").is_file()
 

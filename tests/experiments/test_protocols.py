@@ -25,7 +25,9 @@ def toy(n_views=2, n_classes=4, n_per_class=24):
     return datasets.Dataset("made up", views, y, names, "", extras={"strengths": views["c05"] // 1})
 
 
-@pytest.mark.parametrize("name", ["fusion", "wiki", "pubfig", "lcfs_wiki", "pose", "tags"])
+@pytest.mark.parametrize(
+    "name", ["fusion", "wiki", "pubfig", "lcfs_wiki", "pose", "tags", "cufs", "multi30k"]
+)
 def test_test_rows_inform_no_choice(name):
     protocol = getattr(experiments, name)
     data = toy(n_classes=8, n_per_class=4) if name == "pose" else toy()
@@ -142,8 +144,14 @@ class TestQuickForms:
 
     def test_pose(self, run):
         rates = table(run("pose"), "Recognition")
-        assert len(rates) == 5 and all(0.5 < row["all"] < 1 for row in rates.values())
+        assert len(rates) == 6 and all(0.3 < row["all"] < 1 for row in rates.values())
+        assert rates["RPSA, validated"]["all"] > rates["raw pixels"]["all"]
 
     def test_tags(self, run):
         rows = table(run("tags"), "mAP")
         assert rows["LCFS, validated"]["mean"] > rows["PCA + CCA"]["mean"] > rows["chance"]["mean"]
+
+    @pytest.mark.parametrize("name", ["cufs", "zappos", "multi30k"])
+    def test_without_classes(self, run, name):
+        scores = {method: row["score"] for method, row in table(run(name), "").items()}
+        assert scores["RPSA"] > scores.get("no learning", 0.1) > scores["chance"]
