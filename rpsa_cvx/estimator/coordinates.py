@@ -50,7 +50,9 @@ class Axes:
         starts = np.cumsum([part.shape[0] for part in parts])[:-1]
 
         def centre(Z: Array) -> Array:
-            return np.concatenate([part - part.mean(axis=0) for part in np.split(Z, starts)])
+            for part in np.split(Z, starts):  # in place, since Z may be as large as the data
+                part -= part.mean(axis=0)
+            return Z
 
         n, d = X.shape
         if min(n, d) > max(MAX_EXACT_ORDER, 2 * at_least):
@@ -66,7 +68,7 @@ class Axes:
             basis = X.T @ centre(vectors / np.sqrt(values))
         basis = np.ascontiguousarray(_signed(basis) if basis.size else np.zeros((d, 1)))
         scores = centre(X @ basis)
-        return cls(basis, np.mean(scores**2, axis=0), scores)
+        return cls(basis, np.einsum("ij,ij->j", scores, scores) / n, scores)
 
 
 def canonical_directions(

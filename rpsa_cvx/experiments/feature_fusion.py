@@ -66,11 +66,12 @@ def fusion(
     paper = _RPSA | {"triplets": (most,) * 4, "gamma1": 1, "gamma2": 10}
     cca = grid(estimator="MultiviewCCA", preprocessing="standardize", ridge=0.1)
     concatenation = grid(estimator=None, preprocessing="standardize")
+    search = {"measure": "fusion"} | ({} if quick else {"max_items": 400})  # the searches are many
     methods = {
         "RPSA, paper's settings": Method([paper], [_PAPER_READING]),
-        "RPSA, validated": self_tuned("RPSACV", seed, quick, measure="fusion", kernels=False),
-        "kernel RPSA, validated": self_tuned("RPSACV", seed, quick, measure="fusion"),
-        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, measure="fusion"),
+        "RPSA, validated": self_tuned("RPSACV", seed, quick, **search, kernels=False),
+        "kernel RPSA, validated": self_tuned("RPSACV", seed, quick, **search),
+        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, **search),
         "concatenation": Method(concatenation, grid(metric="euclidean")),
         "multi-view CCA": Method(cca, [_PAPER_READING]),
     }

@@ -65,7 +65,7 @@ class Trial(NamedTuple):
     fold: int | None = None
 
 
-# From the data, a trial, and the rows to fit and to score: the scores of each reading, and the fit.
+# From the data, a trial, and the rows to fit and to score: each reading's scores, and the model.
 Evaluate = Callable[[Dataset, Trial, IntArray, IntArray], tuple[list[Scores], Any]]
 
 

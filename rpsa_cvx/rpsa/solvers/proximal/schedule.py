@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rpsa_cvx.rpsa.solvers.proximal.preconditioner import LARGE_ORDER
 from rpsa_cvx.rpsa.solvers.proximal.subproblem import Effort, Outcome
 
 FIRST_RANK = 8  # the loops over triplets take eight columns for the price of one
@@ -77,11 +76,11 @@ class Schedule:
     least_rank: int = FIRST_RANK
 
     def hurry(self, order: int, pull: float) -> None:
-        """At a large order a round costs more than spare columns do, so find the rank in few.
+        """On wide data a round costs more than spare columns do, so find the rank in few.
 
         On nearly separable data, where the pull is small, spare columns stall the inner solve.
         """
-        if order >= LARGE_ORDER and pull >= _LARGE_PULL:
+        if pull >= _LARGE_PULL:
             self.least_rank, self.reduction = order // _HURRIED_GROWTH, _LOOSEST_REDUCTION
 
     def effort(self, rank: int) -> Effort:

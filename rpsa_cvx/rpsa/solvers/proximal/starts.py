@@ -11,6 +11,7 @@ from rpsa_cvx.rpsa.operators.barrier import BarrierObjective
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, SweptTerm
 from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
+    LARGE_ORDER,
     eigh,
     new_columns,
     precision_for,
@@ -26,7 +27,7 @@ _WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4  # the nearer the optimum, the less 
 # A sample is an eighth of a list, but large enough to have about the same optimum.
 _SAMPLING_RATIO, _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 8, 50_000, 500_000
 _LEAST_SAVING = 3  # a sample of over a third costs more than it saves
-_COST_OF_A_TRIPLET, _COST_OF_A_DISTANCE = 10, 4  # in multiply-adds of a matrix product, a column
+_WIDE = 4  # items a dimension, and triplets or distances an entry of A
 _SAMPLE_GAP, _SAMPLE_ROUNDS = 0.03, 10  # a smaller gap would only fit the sample's noise
 
 _FIRST_ACCURACY = 1e-4  # of the first multiple's objective, as a share of the loss at zero
@@ -49,7 +50,7 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
     term, size = objective.term, _SAMPLE_OF_ALL
     if isinstance(term, ListedTerm):
         size = max(_SMALLEST_SAMPLE, term.count // _SAMPLING_RATIO)
-    worth_it = term.count > _LEAST_SAVING * size and not _is_mostly_dense(objective)
+    worth_it = term.count > _LEAST_SAVING * size and not _is_wide(objective)
     sample = term.sample(size) if worth_it else None
     if sample is None:
         return None
@@ -66,13 +67,13 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
     return Rounds(objective, monitor, rounds.factor, sharpness, _BAND_AFTER_A_SAMPLE, plane=plane)
 
 
-def _is_mostly_dense(objective: Objective) -> bool:
-    """Whether products with the features outweigh the triplets, so that a sample saves nothing."""
+def _is_wide(objective: Objective) -> bool:
+    """Whether decompositions of order R outweigh the passes over the items and the triplets."""
     span, term = objective.span, objective.term
-    products = 3 * span.order**2 + 2 * sum(X.size for X in span.features)
-    if isinstance(term, SweptTerm):
-        return products > _COST_OF_A_DISTANCE * term.triplets.n_distances
-    return products > _COST_OF_A_TRIPLET * term.count
+    passes = term.triplets.n_distances if isinstance(term, SweptTerm) else term.count
+    return (
+        span.order >= LARGE_ORDER and max(passes / span.order, span.n_items) <= _WIDE * span.order
+    )
 
 
 def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
@@ -92,7 +93,8 @@ def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
     factor = best if best.any() else _NUDGE * factor
     pull = _pull_at(objective, factor)
     rounds = Rounds(objective, monitor, factor, COLD_SHARPNESS * pull)
-    rounds.schedule.hurry(len(factor), pull)
+    if _is_wide(objective):
+        rounds.schedule.hurry(len(factor), pull)
     return rounds
 
 
