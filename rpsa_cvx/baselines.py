@@ -16,6 +16,7 @@ from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.supervision import neighbor_triplets
 from rpsa_cvx.data.views import Matrix, check_paired, to_dense
 from rpsa_cvx.estimator import CommonSpaceEstimator, Training
+from rpsa_cvx.estimator.features import SUPERVISED
 from rpsa_cvx.estimator.preprocessing import check_centred_size
 from rpsa_cvx.solving.solution import leading_columns
 
@@ -51,7 +52,7 @@ class NoLearning(CommonSpaceEstimator):
         return True
 
     def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
-        if self.coordinates == "canonical":
+        if self.coordinates in SUPERVISED:
             return super()._match(views, y)
         return match(views, unmatched=self.unmatched, paired=False)
 

@@ -63,7 +63,7 @@ method_options = options(
     ),
     click.option(
         "--coordinates",
-        type=click.Choice(["pca", "canonical"]),
+        type=click.Choice(["pca", "canonical", "classes"]),
         help="A linear map after any kernel.",
     ),
     click.option(

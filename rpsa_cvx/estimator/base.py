@@ -25,7 +25,7 @@ from rpsa_cvx.data.views import (
     view_position,
 )
 from rpsa_cvx.estimator.archive import write_model
-from rpsa_cvx.estimator.features import learn_features, with_offsets
+from rpsa_cvx.estimator.features import SUPERVISED, learn_features, with_offsets
 from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
 from rpsa_cvx.estimator.scoring import mean_against_gallery, mean_over_directions, scored_study
 from rpsa_cvx.estimator.training import Training
@@ -53,13 +53,14 @@ class CommonSpaceEstimator(BaseEstimator):
         A kernel is exact up to this many training rows, and a Nystroem approximation above.
     random_state : int, numpy.random.Generator or None
         Draws landmarks and sampled triplets.
-    coordinates : {None, "pca", "canonical"}
-        A linear map after any kernel: to each view's principal axes, or to the directions in which
-        relevant items of different views agree. Sparse views stay sparse until then.
+    coordinates : {None, "pca", "canonical", "classes"}
+        A map after any kernel: to each view's principal axes, to the directions in which relevant
+        items of different views agree, or to the probabilities of the classes, which is not linear.
+        Sparse views stay sparse until then.
     n_coordinates : int, or one per view
         The most coordinates to keep.
     coordinate_ridge : float
-        For canonical coordinates, this multiple of a view's mean variance is added to its
+        For canonical and class coordinates, this multiple of a view's mean variance is added to its
         covariance.
     coordinate_power : "auto" or float
         Each canonical direction is weighted by its agreement to this power. ``"auto"`` is 0.5 with
@@ -223,7 +224,7 @@ class CommonSpaceEstimator(BaseEstimator):
         check_is_fitted(self)
         v = view_position(view, len(self.feature_maps_), self.view_names_)
         own, name = self.feature_maps_[v], view_label(v, self.view_names_)
-        if not self._is_linear or (own.kernel and own.kernel.kernel != "linear"):
+        if not self._is_linear or own.softmax or (own.kernel and own.kernel.kernel != "linear"):
             raise ValueError(f"{name} is not embedded linearly, so it has no weight and bias")
         # Steps of the size of each column's values lose no digits to the bias.
         steps = np.ones(own.n_columns)
@@ -247,7 +248,7 @@ class CommonSpaceEstimator(BaseEstimator):
 
     def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
         """Say which rows are one item, and which label and weight are its own."""
-        y = y if self._reads_labels or self.coordinates == "canonical" else None
+        y = y if self._reads_labels or self.coordinates in SUPERVISED else None
         study = match(views, y, sample_weight, unmatched=self.unmatched, unlabeled=self.unlabeled)
         self._check_labels(study)
         return study

@@ -1,4 +1,4 @@
-"""Principal and canonical coordinates: fixed linear maps in front of the unchanged problem.
+"""Principal, canonical and class coordinates: fixed maps in front of the unchanged problem.
 
 The regularisers measure a map in the coordinates of its features, so the coordinates decide
 which maps they prefer.
@@ -10,15 +10,17 @@ from itertools import product
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import positive_eigenpairs
 from rpsa_cvx.data.views import Matrix, to_dense
-from rpsa_cvx.estimator.relevance import Relevance
+from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
 
 MAX_EXACT_ORDER = 3_000
 _SPARE = 10
+_SPREAD = 2.0  # of the class scores; retrieval hardly changes between 1 and 4
 _NOISE = 1e-12  # eigenvalues below this share of the largest are rounding errors
 
 
@@ -117,6 +119,29 @@ def canonical_directions(
         ]
         for weight in weights
     ]
+
+
+def class_directions(axes: Sequence[Axes], relevance: Relevance, ridge: float) -> list[Array]:
+    """Ridge regression from each view's axes onto the classes, scaled to one spread of scores."""
+    if not isinstance(relevance, SharedLabels) or not all(map(sparse.issparse, relevance.members)):
+        raise ValueError("coordinates='classes' needs class labels; 'canonical' takes any others")
+    # A class of one item, such as an unlabelled one, has nothing to generalise from.
+    recurs = np.flatnonzero(np.max([(Y > 0).sum(axis=0) for Y in relevance.members], axis=0) > 1)
+    if len(recurs) < 2:
+        raise ValueError("coordinates='classes' needs two classes that have several items each")
+    directions = []
+    for own, members in zip(axes, relevance.members, strict=True):
+        Y = (members[:, recurs] > 0).astype(np.float64)
+        labelled = Y.sum(axis=1) > 0
+        products = (Y.T @ own.scores).T - np.outer(labelled @ own.scores, Y[labelled].mean(axis=0))
+        W = products / (own.variances + (ridge * own.variances.mean() or 1.0))[:, None]
+        directions.append(_SPREAD * W / (np.sqrt(np.mean(own.variances @ W**2)) or 1.0))
+    return directions
+
+
+def class_probabilities(scores: Array) -> Array:
+    """The softmax of each row, less its mean."""
+    return softmax(scores, axis=1) - 1 / scores.shape[1]
 
 
 def _leading(matrix: Array) -> tuple[Array, Array]:

@@ -10,7 +10,12 @@ from scipy import linalg, sparse
 
 from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number
 from rpsa_cvx.data.views import Matrix, to_dense
-from rpsa_cvx.estimator.coordinates import Axes, canonical_directions
+from rpsa_cvx.estimator.coordinates import (
+    Axes,
+    canonical_directions,
+    class_directions,
+    class_probabilities,
+)
 from rpsa_cvx.estimator.kernels import KernelMap
 from rpsa_cvx.estimator.preprocessing import (
     FeatureMap,
@@ -20,7 +25,8 @@ from rpsa_cvx.estimator.preprocessing import (
 )
 from rpsa_cvx.estimator.relevance import Relevance
 
-COORDINATES = (None, "pca", "canonical")
+COORDINATES = (None, "pca", "canonical", "classes")
+SUPERVISED = ("canonical", "classes")  # these mean the same in every view
 MAP_SETTINGS = ("preprocessing", "kernel", "kernel_width", "n_landmarks")
 
 
@@ -36,25 +42,25 @@ def learn_features(
     Parameters
     ----------
     relevance : function
-        Called only for canonical coordinates.
+        Called only for canonical or class coordinates.
     alike : bool
         A feature must mean the same in every view. Canonical coordinates see to that. Without
         them, the views must have the same columns, and get one kernel and one set of axes.
     """
     check_choice(model.coordinates, "coordinates", COORDINATES)
-    together = alike and model.coordinates != "canonical"
+    together = alike and model.coordinates not in SUPERVISED
     maps, features = scale_and_map(model, views, names, together)
     if model.coordinates is None:
         return maps, features
     axes = principal_axes(model, features, together)
     directions = coordinate_directions(model, axes, relevance, together)
-    return (
-        [
-            replace(own_map, coordinates=np.ascontiguousarray(own.basis @ W))
-            for own_map, own, W in zip(maps, axes, directions, strict=True)
-        ],
-        [own.scores @ W for own, W in zip(axes, directions, strict=True)],
-    )
+    softmax = model.coordinates == "classes"
+    maps = [
+        replace(own_map, coordinates=np.ascontiguousarray(own.basis @ W), softmax=softmax)
+        for own_map, own, W in zip(maps, axes, directions, strict=True)
+    ]
+    features = [own.scores @ W for own, W in zip(axes, directions, strict=True)]
+    return maps, [class_probabilities(X) if softmax else X for X in features]
 
 
 def with_offsets(
@@ -143,6 +149,8 @@ def coordinate_directions(
         sizes = [len(own.variances) for own in axes]
         return [np.eye(size, min(size, count)) for size, count in zip(sizes, counts, strict=True)]
     ridge = check_number(model.coordinate_ridge, "coordinate_ridge", positive=True)
+    if model.coordinates == "classes":
+        return class_directions(axes, relevance(), ridge)
     relevant, power = relevance(), model.coordinate_power
     if isinstance(power, str) and power == "auto":
         power = usual_power(relevant)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice
 from rpsa_cvx.data.views import MAX_DENSE_ENTRIES, Matrix, to_dense
+from rpsa_cvx.estimator.coordinates import class_probabilities
 from rpsa_cvx.estimator.kernels import KernelMap, check_kernel_input
 from rpsa_cvx.estimator.scaling import RANGE_TO_SCALE, Scaling
 
@@ -37,6 +38,8 @@ class FeatureMap:
     untouched : float
         If not zero, ``coordinates`` is orthonormal, and this multiple of what it leaves out of a
         row follows the learnt part of the row's embedding.
+    softmax : bool
+        Whether the coordinates are scores of classes, which become centred probabilities.
     """
 
     n_columns: int
@@ -46,6 +49,7 @@ class FeatureMap:
     coordinates: Array | None = None
     constants: Array | None = None
     untouched: float = 0.0
+    softmax: bool = False
 
     @classmethod
     def start(
@@ -149,6 +153,7 @@ class FeatureMap:
             X = self.kernel.apply(X, name) if self.kernel else X
             X = self.after.apply(X) if self.after else X
             X = X if self.coordinates is None else X @ self.coordinates
+        X = class_probabilities(X) if self.softmax else X
         return X if self.constants is None else with_constants(X, self.constants)
 
     def _stays_sparse(self, X: Matrix) -> bool:

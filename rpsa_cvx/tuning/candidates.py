@@ -22,7 +22,7 @@ def features_of(result: Any) -> Settings:
 
 
 def screened(search: Search) -> list[Settings]:
-    """The best canonical coordinates, and the best without a kernel."""
+    """The best coordinates, and the best without a kernel."""
     found = search.best("screen"), search.best("screen", where=lambda own: "kernel" not in own)
     settings = [features_of(result) for result in found if result]
     return settings[:1] if settings[:1] == settings[1:] else settings
@@ -40,7 +40,9 @@ def have_same_features(task: Task) -> bool:
 
 def search_rpsa(search: Search, task: Task, model: Any) -> None:
     """Paths in C from the best coordinates, from no change, and from the plain default."""
-    grid = CS[1:5] if task.kind == "classes" else CS[2:6] if task.supervision else CS[3:7]
+    # What carries over to new classes or items is in single rows, so it needs a closer fit.
+    same_classes = task.kind == "classes" and not search.folds[0][1].new_classes
+    grid = CS[1:5] if same_classes else CS[2:6] if task.supervision else CS[3:7]
     steps, paths = [{"C": C} for C in grid], []
     for own in screened(search)[:1]:
         if task.kind == "pairs" and task.study.weights is None:
@@ -67,7 +69,7 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
         search.follow("fit", model, [Path({"preprocessing": "scale"}, steps), Path({}, steps)])
     _follow_the_edge(search, model, "C", grid)
 
-    best = search.best("fit")
+    best = search.winner()
     has_pairs = (
         task.supervision["pairs"] is not None
         if task.supervision
@@ -91,7 +93,7 @@ def search_lcfs(search: Search, task: Task, model: Any) -> None:
     maps = [*found[:1], *map(without_coordinates, found), {}]
     search.follow("fit", model, [Path(own, steps) for own in maps])
     _follow_the_edge(search, model, "lambda1", grid)
-    if best := search.best("fit"):
+    if best := search.winner():
         search.follow(
             "fit",
             model,
@@ -102,7 +104,7 @@ def search_lcfs(search: Search, task: Task, model: Any) -> None:
 def _follow_the_edge(search: Search, model: Any, name: str, tried: tuple[float, ...]) -> None:
     """Go on past an end of the values that were tried, for as long as that scores better."""
     grid = GRIDS[name]
-    while (best := search.best("fit")) and best.settings.get(name) in (tried[0], tried[-1]):
+    while (best := search.winner()) and best.settings.get(name) in (tried[0], tried[-1]):
         settings = features_of(best)
         place = grid.index(value := settings.pop(name)) + (1 if value == tried[-1] else -1)
         if not (0 <= place < len(grid) and _is_rising(search, "fit", name, value)):

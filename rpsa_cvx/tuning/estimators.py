@@ -37,7 +37,7 @@ class SelfTuning(BaseEstimator):
         ``"fusion"`` is for a model whose ``fuse`` will be used: each fused item queries the others.
         Triplets are scored by their weighted accuracy.
     kernels : bool
-        Whether to try kernels. Without them the model has a ``linear_map``.
+        Whether to try kernels and class coordinates. Without them the model has a ``linear_map``.
     max_time : float, optional
         Seconds for the search, which then takes the best so far. The last fit comes on top.
     max_items : int
@@ -100,7 +100,7 @@ class SelfTuning(BaseEstimator):
         model = self._model(task)
         search = search or self.start_search(task)
         self._search(search, task, model)
-        best = search.best("fit")
+        best = search.winner()
         if best is None and not search.ran_out:
             raise search.errors[0] if search.errors else ValueError("no fold has anything to score")
         chosen = best or search.best("screen")

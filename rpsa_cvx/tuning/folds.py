@@ -28,7 +28,7 @@ class Task:
     study: Study
     supervision: dict[str, Any] = field(default_factory=dict)
     measure: Any = None
-    fewest_components: int = 1
+    new_classes: int = 0  # how many there are in all, if whole classes are held out
 
     @classmethod
     def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:
@@ -83,6 +83,15 @@ class Task:
         """The most rows in a view."""
         return max(map(len, self.study.rows))
 
+    @property
+    def n_units(self) -> int:
+        """The independent things that a score is the mean of: items, or new classes."""
+        return (
+            len(np.unique(self.study.labels()[0].codes, axis=0))
+            if self.new_classes
+            else self.n_items
+        )
+
     def prepare(self, model: CommonSpaceEstimator) -> Training:
         """The training set in a model's features."""
         return model._prepare(self.study, **self.supervision)
@@ -114,8 +123,7 @@ class Task:
         )
         task = self
         if hold_out == "classes" and self.kind == "classes":
-            # A fold's few classes can be told apart in fewer dimensions than new ones will need.
-            task = replace(self, fewest_components=len(self.study.labels()[0].classes))
+            task = replace(self, new_classes=len(self.study.labels()[0].classes))
         return [
             (task._keep((fold_of != f) & (fold_of >= 0)), task._keep(fold_of == f, to_test=True))
             for f in range(n_splits)

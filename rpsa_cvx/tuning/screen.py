@@ -14,7 +14,11 @@ from rpsa_cvx import baselines, metrics
 from rpsa_cvx.data.columns import learnt_columns
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.estimator.base import checked_views
-from rpsa_cvx.estimator.coordinates import canonical_directions
+from rpsa_cvx.estimator.coordinates import (
+    canonical_directions,
+    class_directions,
+    class_probabilities,
+)
 from rpsa_cvx.estimator.features import principal_axes, scale_and_map, usual_power
 from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning.folds import Task
@@ -55,11 +59,17 @@ def neighbouring_widths(settings: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def screen(
-    settings: dict[str, Any], train: Task, test: Task, seed: int, thorough: bool = False
+    settings: dict[str, Any],
+    train: Task,
+    test: Task,
+    seed: int,
+    nonlinear: bool,
+    thorough: bool = False,
 ) -> list[tuple[dict[str, Any], float]]:
     """Score the canonical coordinates of one feature map on one fold, at each ridge.
 
-    ``thorough`` adds the outermost ridges, each power and each distance.
+    ``thorough`` adds the outermost ridges, each power and each distance. ``nonlinear`` adds
+    class coordinates.
     """
     kind: Any = RPSA if train.supervision else baselines.NoLearning
     model = kind(**settings, coordinates="canonical", random_state=seed)
@@ -84,6 +94,13 @@ def screen(
                 "coordinate_ridge": ridge,
                 "coordinate_power": power,
             }
+            results += [
+                (settings | tried | {"metric": m}, test.score(embeddings, m)) for m in distances
+            ]
+        if nonlinear and train.kind == "classes":
+            both = zip(scores, class_directions(axes, relevance, ridge), strict=True)
+            embeddings = [class_probabilities(Z @ W) for Z, W in both]
+            tried = {"coordinates": "classes", "coordinate_ridge": ridge}
             results += [
                 (settings | tried | {"metric": m}, test.score(embeddings, m)) for m in distances
             ]

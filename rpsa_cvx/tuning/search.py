@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from rpsa_cvx import metrics
 from rpsa_cvx.estimator import CommonSpaceEstimator
-from rpsa_cvx.estimator.features import MAP_SETTINGS
+from rpsa_cvx.estimator.features import MAP_SETTINGS, SUPERVISED
 from rpsa_cvx.tuning import screen
 from rpsa_cvx.tuning.folds import Task
 
@@ -60,13 +60,14 @@ class Search:
     results: list[Result] = field(default_factory=list)
     errors: list[Exception] = field(default_factory=list)
     ran_out: bool = False
+    nonlinear: bool = False
 
     def __post_init__(self) -> None:
         self._deadline = time() + (self.max_time or np.inf)  # other processes share this clock
 
     def screen(self, task: Task, kernels: bool) -> None:
         """Score the coordinates alone: every feature map roughly, and then the best thoroughly."""
-        first = self
+        first, self.nonlinear = self, kernels
         if self.folds[0][1].n_items >= _TELLING_FOLD and kernels:
             first = replace(self, folds=self.folds[:1], results=[])
             first._deadline = self._deadline
@@ -84,7 +85,8 @@ class Search:
         self._screen(self._best_maps()[:1], share=0.5, thorough=True)
 
     def _screen(self, maps: list[Settings], share: float, thorough: bool = False) -> None:
-        jobs = [partial(screen.screen, own, seed=self.seed, thorough=thorough) for own in maps]
+        options: Any = {"seed": self.seed, "nonlinear": self.nonlinear, "thorough": thorough}
+        jobs = [partial(screen.screen, own, **options) for own in maps]
         self._run("screen", jobs, share)
 
     def _best_maps(self) -> list[Settings]:
@@ -102,6 +104,20 @@ class Search:
         """The best result of these stages. Among equals it is the one that was tried first."""
         results = [r for r in self.results if r.stage in stages and where(r.settings)]
         return max(results, key=lambda result: result.merit, default=None)
+
+    def winner(self) -> Result | None:
+        """The best fit, once those with screened features have paid a toll of one standard error.
+
+        Their features were the best of hundreds on these same folds, which flatters their scores.
+        """
+        n_units = sum(test.n_units for _, test in self.folds)
+
+        def fair(result: Result) -> float:
+            screened = result.settings.get("coordinates") in SUPERVISED
+            share = float(np.clip(result.merit, 0, 1))
+            return result.merit - screened * np.sqrt((share * (1 - share) + 1 / n_units) / n_units)
+
+        return max((r for r in self.results if r.stage == "fit"), key=fair, default=None)
 
     def _run(self, stage: str, jobs: Sequence[Callable[..., Scores]], share: float = 1.0) -> None:
         deadline = self._deadline - (1 - share) * (self.max_time or 0)
@@ -168,7 +184,8 @@ def _score(model: Any, test: Task) -> Scores:
     """One fit scores every distance, and every number of components."""
     whole = model._embed_study(test.study)
     rank = whole[0].shape[1] if model.projections_[0] is None else model.projections_[0].shape[1]
-    counts = [k for k in COMPONENTS if test.fewest_components <= k < rank and model._is_linear]
+    # A fold's few classes can be told apart in fewer dimensions than new ones will need.
+    counts = [k for k in COMPONENTS if test.new_classes <= k < rank and model._is_linear]
     most = model._embed_study(test.study, counts[-1]) if counts else []
     cuts = {None: whole} | {k: [Z[:, :k] for Z in most] for k in counts}
     if model.n_components is not None:  # it was fitted with these alone

@@ -76,3 +76,14 @@ def faces():
     views, y = datasets.load_cmu_faces().subset(slice(None), [0, 1])
     views = [X / X.max() for X in views.arrays]
     return RPSAProblem(views, neighbor_triplets(views, y, (100, 100, 0, 0)), paired(len(y)), 1, 10)
+
+
+def captions():
+    """20,000 images, each its own class, with five captions apiece."""
+    rng = np.random.default_rng(0)
+    content = rng.normal(size=(20_000, 32))
+    y = [np.arange(20_000), np.repeat(np.arange(20_000), 5)]
+    views = [content[items] @ rng.normal(size=(32, 512)) for items in y]
+    for X in views:
+        X += 16 * rng.standard_normal(X.shape, dtype=np.float32)
+    return views, y

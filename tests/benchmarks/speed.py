@@ -58,13 +58,7 @@ def solve_all(n):
 
 
 def captions():
-    """20,000 images, each its own class, with five captions apiece."""
-    rng = np.random.default_rng(0)
-    content = rng.normal(size=(20_000, 32))
-    y = [np.arange(20_000), np.repeat(np.arange(20_000), 5)]
-    views = [content[items] @ rng.normal(size=(32, 512)) for items in y]
-    for X in views:
-        X += 16 * rng.standard_normal(X.shape, dtype=np.float32)
+    views, y = cases.captions()
     fitting, model = timed(lambda: SupervisedRPSA().fit(views, y), 1)
     assert model.solution_.converged
     return fitting, *timed(lambda: model.score(views, y), 1)

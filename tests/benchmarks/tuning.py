@@ -17,7 +17,7 @@ from rpsa_cvx.tuning.compare import score_methods
 from rpsa_cvx.tuning.folds import Task
 from tests.benchmarks.timing import compile_loops, timed
 
-LINEAR = ["CCA", "PLS", "GMLDA", "GMMFA", "semantic matching"]
+LINEAR = ["CCA", "GMLDA", "semantic matching"]
 WITH_KERNELS = ["coordinates alone", "GMLDA", "semantic matching"]
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
 
 from rpsa_cvx import (
     LCFS,
@@ -107,9 +109,20 @@ def test_a_linear_map_embeds_as_the_model_does(model):
         np.testing.assert_allclose(VIEWS[v] @ weight.T + bias, Z, atol=1e-10)
 
 
-def test_a_kernel_has_no_linear_map():
+def test_class_coordinates_are_the_softmax_of_a_ridge_regression():
+    model = baselines.NoLearning(coordinates="classes", coordinate_ridge=0.5)
+    for X, Z in zip(VIEWS, model.fit_transform(VIEWS, Y), strict=True):
+        scores = Ridge(0.5 * 40 * X.var(axis=0).mean()).fit(X, np.eye(3)[Y]).predict(X)
+        scores -= scores.mean(axis=0)
+        np.testing.assert_allclose(Z + 1 / 3, softmax(2 * scores / scores.std(), axis=1))
+    with pytest.raises(ValueError, match="several items each"):
+        model.fit(VIEWS)
+
+
+@pytest.mark.parametrize("settings", [{"kernel": "rbf"}, {"coordinates": "classes"}])
+def test_what_is_not_linear_has_no_linear_map(settings):
     with pytest.raises(ValueError, match="not embedded linearly"):
-        LCFS(kernel="rbf").fit(VIEWS, Y).linear_map(0)
+        LCFS(**settings).fit(VIEWS, Y).linear_map(0)
 
 
 def test_procrustes_and_ridge_undo_a_rotation():

@@ -40,7 +40,7 @@ def test_the_search_finds_the_kernel_that_rings_need(tuned, plain, tmp_path):
     assert load_model(tmp_path / "model.npz").score(*test) == model.score(*test)
 
     results = pd.DataFrame(model.cv_results_).query("stage == 'fit'")
-    assert model.best_score_ >= results["mean_test_score"].max() - 0.002
+    assert model.best_score_ in list(results["mean_test_score"])
     assert any(not own.keys() & {"preprocessing", "coordinates"} for own in results["params"])
 
 
@@ -74,6 +74,15 @@ def test_a_time_budget_still_ends_in_a_certified_model():
     with pytest.warns(UserWarning, match="ended the search early"):
         model = RPSACV(max_time=1e-9).fit(VIEWS, Y)
     assert model.best_params_ == {} and model.solution_.converged
+
+
+def test_screened_features_must_win_by_more_than_the_folds_can_tell():
+    def winner(n):
+        folds = Task.of(RPSACV(), *paired_data(n)).folds(3, "items", seed=0)
+        results = [Result({"coordinates": "canonical"}, [0.83], "fit"), Result({}, [0.8], "fit")]
+        return Search(folds, 0, results=results).winner().settings
+
+    assert (winner(30), winner(900)) == ({}, {"coordinates": "canonical"})
 
 
 def test_an_edge_is_reported_only_while_the_score_still_rises():

@@ -1,0 +1,56 @@
+"""This tree beside another, such as a release, on the same problems in one run.
+
+git worktree add ../release COMMIT
+python -m tests.benchmarks.beside ../release [NAME ...]
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.benchmarks.tuning import SETS
+
+# Each runs in a process of its own, on the benchmark modules of the tree that is measured.
+PROGRAM = """
+import pickle, sys
+from rpsa_cvx import LCFS, SupervisedRPSA
+from tests.benchmarks import cases
+from tests.benchmarks.timing import compile_loops, timed, timed_solve
+compile_loops()
+solve = lambda problem, tol, repeats=5: timed_solve(problem, tol, repeats=repeats)[0]
+fit = lambda model, data, repeats=1: timed(lambda: model.fit(*data), repeats)[0]
+given = pickle.load(sys.stdin.buffer)
+print({})
+"""
+WORK = {
+    "standardised": 'solve(cases.wikipedia("standardised"), 1e-6)',
+    "text-weighted": 'solve(cases.wikipedia("text-weighted"), 1e-6)',
+    "all triplets": "solve(cases.all_wikipedia(), 1e-3, 3)",
+    "raw mfeat": 'solve(cases.mfeat(["pix", "fac"], None), 1e-5, 1)',
+    "pubfig": "solve(cases.pubfig(True), 1e-5, 3)",
+    "faces": "solve(cases.faces(), 1e-5, 1)",
+    "lcfs": "fit(LCFS(tol=1e-6), cases.wikipedia_rows(None), 9)",
+    "reuters": "fit(SupervisedRPSA(), given)",
+    "cora": "fit(SupervisedRPSA(), given)",
+    "hard": "solve(cases.reuters(), 1e-5, 1)",
+}
+
+
+def seconds(tree, name):
+    views, y = SETS[name]()[0] if name in SETS else (None, None)
+    command, data = [sys.executable, "-c", PROGRAM.format(WORK[name])], (views and views.arrays, y)
+    environment = os.environ | {"PYTHONPATH": str(tree)}
+    return float(
+        subprocess.check_output(command, input=pickle.dumps(data), cwd=tree, env=environment)
+    )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or WORK:
+        theirs, ours = (seconds(Path(tree).resolve(), name) for tree in (sys.argv[1], "."))
+        print(
+            f"{name}: {theirs:.3g} s there, {ours:.3g} s here, {theirs / ours:.2f} times as fast",
+            flush=True,
+        )
