@@ -35,7 +35,5 @@ for name, embed in methods.items():
     began = time.perf_counter()
     english, german = embed()
     seconds, found = time.perf_counter() - began, metrics.rank_measures(german, english)
-    print(
-        f"{name}: {seconds:.0f} s, recall {found['recall@1']:.3f} at 1, {found['recall@10']:.3f} at 10"
-    )
+    print(f"{name}: {seconds:.0f} s,", *(f"{key} {value:.3f}" for key, value in found.items()))
 print(softmax.solution_)

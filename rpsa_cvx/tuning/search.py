@@ -106,18 +106,27 @@ class Search:
         return max(results, key=lambda result: result.merit, default=None)
 
     def winner(self) -> Result | None:
-        """The best fit, once those with screened features have paid a toll of one standard error.
+        """The best fit, once the bolder ones have paid tolls of one standard error each.
 
-        Their features were the best of hundreds on these same folds, which flatters their scores.
+        Screened features pay one, since being the best of hundreds on these folds flatters them.
+        Where the views could be left as they are, whatever does not start from there pays one.
         """
+        fits = [result for result in self.results if result.stage == "fit"]
         n_units = sum(test.n_units for _, test in self.folds)
 
-        def fair(result: Result) -> float:
-            screened = result.settings.get("coordinates") in SUPERVISED
-            share = float(np.clip(result.merit, 0, 1))
-            return result.merit - screened * np.sqrt((share * (1 - share) + 1 / n_units) / n_units)
+        def is_screened(result: Result) -> bool:
+            return result.settings.get("coordinates") in SUPERVISED
 
-        return max((r for r in self.results if r.stage == "fit"), key=fair, default=None)
+        def is_cautious(result: Result) -> bool:
+            return "prior" in result.settings and not is_screened(result)
+
+        def fair(result: Result) -> float:
+            tolls = is_screened(result) + (any_cautious and not is_cautious(result))
+            share = float(np.clip(result.merit, 0, 1))
+            return result.merit - tolls * np.sqrt((share * (1 - share) + 1 / n_units) / n_units)
+
+        any_cautious = any(map(is_cautious, fits))
+        return max(fits, key=fair, default=None)
 
     def _run(self, stage: str, jobs: Sequence[Callable[..., Scores]], share: float = 1.0) -> None:
         deadline = self._deadline - (1 - share) * (self.max_time or 0)

@@ -58,7 +58,7 @@ class SupervisedRPSA(RPSAEstimator):
     loss, margin, trace_penalty, prior, shared_map
         As for :class:`RPSA`. The loss may also be ``"softmax"``, which suits many pairs. It sets
         each row against a whole view, or past 2,048 rows against a fixed block of 512. Its
-        automatic gammas are ``C / 10`` for two views, and 0.
+        automatic gammas are ``C / 5`` for two views, and 0.
 
     Examples
     --------
@@ -115,7 +115,7 @@ class SupervisedRPSA(RPSAEstimator):
         loss, lengths = check_loss(self.loss), training.lengths
         if loss == Softmax() and self.triplets == "auto" and max(lengths) > SOFTMAX_ALL_UP_TO:
             loss = Softmax(SOFTMAX_BLOCK_SIZE)
-        per_anchor = check_number(self.C, "C", positive=True) / 5 / len(directions(len(lengths)))
+        per_anchor = check_number(self.C, "C", positive=True) * 0.4 / len(directions(len(lengths)))
         gamma1 = _gamma(self.gamma1, "gamma1", per_anchor, training.features)
         gamma2 = _gamma(self.gamma2, "gamma2", 0.0, training.features)
         pairs = self._make_pairs(training) if gamma2 else None
