@@ -45,3 +45,7 @@ from .tuning.compare import compare_methods as compare_methods
 from .tuning.estimators import LCFSCV as LCFSCV
 from .tuning.estimators import RPSACV as RPSACV
 from .verification.verify import verify as verify
+from .workbench.export import export_problem as export_problem
+from .workbench.export import load_problem as load_problem
+from .workbench.prove import prove as prove
+from .workbench.race import race as race

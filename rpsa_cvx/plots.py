@@ -29,9 +29,11 @@ __all__ = [
     "gap",
     "map_per_class",
     "path",
+    "performance_profile",
     "pose_matrix",
     "precision_recall",
     "precision_scope",
+    "race",
     "score_path",
     "selected_features",
     "spectrum",
@@ -258,6 +260,39 @@ def comparison(table: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(places, [str(name) for name in table.index], **_PLAIN)
     ax.invert_yaxis()
     return ax
+
+
+def race(table: Any, problem: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Each solver's gap against time, on one problem of ``race``'s table: by default the first."""
+    problems = _raced(table)["problem"].unique().tolist()
+    problem = problems[0] if problem is None else problem
+    check_choice(problem, "problem", problems)
+    rows = table[table["problem"] == problem].itertuples()
+    ax = _lines({row.solver: tuple(row.history.T) for row in rows}, ax, "seconds", "gap")
+    ax.set(xscale="log", yscale="log")
+    return ax
+
+
+def performance_profile(table: Any, *, ax: Axes | None = None) -> Axes:
+    """The share of a race's problems that each solver solved within a multiple of the best time."""
+    seconds = _raced(table).groupby("problem")["seconds"]
+    ratios = table["seconds"] / seconds.transform("min")
+    steps = np.unique([1.0, *ratios.dropna(), 2 * np.nan_to_num(ratios.max(), nan=1.0)])
+    curves = {
+        solver: (steps, (own.to_numpy()[:, None] <= steps).mean(axis=0))
+        for solver, own in ratios.groupby(table["solver"], sort=False)
+    }
+    ax = _lines(curves, ax, "time over the fastest solver's", "share of the problems solved")
+    for line in ax.lines:
+        line.set_drawstyle("steps-post")
+    ax.set(xscale="log", ylim=(-0.03, 1.03))
+    return ax
+
+
+def _raced(table: Any) -> Any:
+    if not {"problem", "solver", "seconds", "history"} <= set(getattr(table, "columns", ())):
+        raise TypeError("table must be the data frame that race returns")
+    return table
 
 
 def pose_matrix(rates: Any, poses: Sequence[str], *, ax: Axes | None = None) -> Axes:

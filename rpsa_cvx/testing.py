@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
+from scipy.linalg import null_space
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_count
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count
 from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.supervision import draw_triplets
 from rpsa_cvx.data.triplets import Triplets
 from rpsa_cvx.lcfs.formulation import COUPLINGS
 from rpsa_cvx.lcfs.problem import LCFSProblem
@@ -16,9 +18,16 @@ from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.contracts import Problem
 from rpsa_cvx.verification.verify import verify
 
-__all__ = ["assert_optimal", "lcfs_grid", "rpsa_grid"]
+__all__ = ["assert_optimal", "lcfs_grid", "rpsa_family", "rpsa_grid"]
 
 _N_CLASSES = 3
+# For each way to scale a problem, its usual value and those of its family.
+_FAMILIES: dict[str, tuple[int, tuple[int, ...]]] = {
+    "triplets": (3000, (300, 3000, 30_000, 300_000)),
+    "order": (20, (10, 30, 100, 300)),
+    "rank": (3, (1, 2, 4, 8)),
+    "conditioning": (1, (1, 10, 100, 1000)),
+}
 
 
 def assert_optimal(
@@ -105,6 +114,46 @@ def rpsa_grid(
     if all_triplets:
         grid |= _all_triplets(for_all_triplets)
     return grid
+
+
+def rpsa_family(
+    scale: str, values: Sequence[int] | None = None, seed: int = 0
+) -> dict[str, RPSAProblem]:
+    """Instances of Eq. 8 with two views of 300 items, which grow harder in one way.
+
+    Parameters
+    ----------
+    scale : {"triplets", "order", "rank", "conditioning"}
+        The number of triplets, whose total cost stays the same; the order of A; the dimensions in
+        which the classes differ; or the ratio of the largest column's scale to the smallest's.
+    values : integers, optional
+    seed : int
+
+    Examples
+    --------
+    >>> rpsa_family("order", [8])
+    {'order 8': RPSAProblem(views 300 x 4, 300 x 4; 3,000 triplets, 300 pairs, ...)}
+    """
+    check_choice(scale, "scale", _FAMILIES)
+    usual = {name: value for name, (value, _) in _FAMILIES.items()}
+    return {
+        f"{scale} {value}": _member(seed, **usual | {scale: check_count(value, scale)})
+        for value in (_FAMILIES[scale][1] if values is None else values)
+    }
+
+
+def _member(seed: int, triplets: int, order: int, rank: int, conditioning: int) -> RPSAProblem:
+    rng, n = np.random.default_rng(check_count(seed, "seed", minimum=0)), 300
+    if order < 2 * rank:
+        raise ValueError(f"a rank of {rank} needs an order of {2 * rank} or more, got {order}")
+    y, views = np.arange(n) % (rank + 1), []
+    centres = 2 * null_space(np.ones((1, rank + 1)))  # the corners of a simplex
+    for width in (order // 2, order - order // 2):
+        frame = np.linalg.qr(rng.standard_normal((width, rank))).Q
+        X = centres[y] @ frame.T + 0.6 * rng.standard_normal((n, width))
+        views.append(X * np.geomspace(conditioning**-0.5, conditioning**0.5, width))
+    pairs = np.arange(n)[:, None] + [0, n]
+    return RPSAProblem(views, draw_triplets([y, y], triplets, seed), pairs, n / triplets, 0.01)
 
 
 def lcfs_grid(seed: int = 0) -> dict[str, LCFSProblem]:

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from rpsa_cvx import LCFS, SupervisedRPSA, datasets, oracle, plots, solve, solve_path
+from rpsa_cvx import LCFS, SupervisedRPSA, datasets, oracle, plots, race, solve, solve_path
 
 # As mathtext this fails to parse, and a legend would drop it for its underscore.
 AWKWARD = r"_from $\nosuchsymbol to $5"
@@ -37,6 +37,7 @@ def ax():
 @pytest.fixture(scope="module")
 def drawings(toy, rpsa, lcfs_path):
     solution, names, curve = rpsa[1], [AWKWARD, *"bcde"], ([0, 1], [0.9, 0.2])
+    raced = race(rpsa[0], {AWKWARD: "auto"})
     return {
         "convergence": (({AWKWARD: solution},), {}),
         "gap": (({AWKWARD: solution},), {"x": "time"}),
@@ -49,6 +50,8 @@ def drawings(toy, rpsa, lcfs_path):
         "score_path": ((AWKWARD, [0, 1, 100], {AWKWARD: [1, 2, 3]}), {"measure": AWKWARD}),
         "selected_features": ((lcfs_path[1], 0), {"feature_names": names}),
         "comparison": ((pd.DataFrame({"score": [0.5], "std": [0.1]}, [AWKWARD]),), {}),
+        "race": ((raced,), {}),
+        "performance_profile": ((raced,), {}),
         "pose_matrix": (([[np.nan, 0.2], [0.9, np.nan]], [AWKWARD, "up"]), {}),
     }
 

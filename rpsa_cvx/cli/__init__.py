@@ -6,7 +6,9 @@ from rpsa_cvx.cli.compare import compare
 from rpsa_cvx.cli.console import Program
 from rpsa_cvx.cli.demo import demo
 from rpsa_cvx.cli.evaluate import evaluate
+from rpsa_cvx.cli.export import export
 from rpsa_cvx.cli.fit import fit
+from rpsa_cvx.cli.prove import prove
 from rpsa_cvx.cli.reproduce import reproduce
 from rpsa_cvx.cli.retrieve import retrieve
 from rpsa_cvx.cli.transform import transform
@@ -35,5 +37,16 @@ def main() -> None:
     """
 
 
-for command in (demo, fit, transform, retrieve, evaluate, compare, verify, reproduce):
+for command in (
+    demo,
+    fit,
+    transform,
+    retrieve,
+    evaluate,
+    compare,
+    verify,
+    prove,
+    export,
+    reproduce,
+):
     main.add_command(command)

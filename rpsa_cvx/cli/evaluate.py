@@ -21,7 +21,7 @@ from rpsa_cvx.cli.fit import describe
 
 @click.command(cls=FileCommand)
 @model_argument
-@view_option
+@view_option(required=True)
 @supervision_options
 @matching_options
 @click.option(

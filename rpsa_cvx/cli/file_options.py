@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import click
@@ -131,11 +132,11 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path())
-view_option = click.option(
+view_option = partial(
+    click.option,
     "--view",
     "views",
     multiple=True,
-    required=True,
     metavar="FILE",
     help="Features: text, Excel, Parquet, .npy, .npz or .mat, as in data.mat:X. Once for each "
     "view; a MATLAB cell gives several.",

@@ -1,4 +1,4 @@
-"""The options that state a problem, which ``fit`` and ``verify`` share."""
+"""The options that state a problem, which several commands share."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -20,13 +20,23 @@ _WEIGHT: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "X"}
 _POSITIVE: dict[str, Any] = {"type": click.FloatRange(0, min_open=True), "metavar": "X"}
 _FLAGS = {"C": "-C", "triplets": "--sample", "random_state": "--seed"}
 
-data_options = options(
-    view_option,
+_other_data = options(
     supervision_options,
     click.option("--pairs", metavar="FILE", help="With --triplets: rows i, j of close items."),
     click.option("--pair-views", metavar="I,J", help="As --triplet-views.  [default: 0,1]"),
     click.option("--sample-weight", metavar="FILE", help="One weight for each item."),
     matching_options,
+)
+data_options = options(view_option(required=True), _other_data)
+data_or_problem_options = options(
+    click.option(
+        "--problem",
+        "problem_path",
+        metavar="FILE",
+        help="A .mat or .npz file from export, in place of the data and the settings.",
+    ),
+    view_option(),
+    _other_data,
 )
 # Each is named after the estimator's parameter, and left to its default unless given.
 method_options = options(

@@ -18,7 +18,7 @@ from rpsa_cvx.cli.file_options import (
 
 @click.command(cls=FileCommand)
 @model_argument
-@view_option
+@view_option(required=True)
 @click.option(
     "--as-view", metavar="VIEW", help="Embed one file alone, as this view: its position from 0."
 )

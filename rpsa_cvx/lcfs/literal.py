@@ -18,7 +18,7 @@ from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import EPSILON, NEGLIGIBLE_SINGULAR_VALUE, share
 from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.lcfs.formulation import LCFSFormulation, Multipliers
-from rpsa_cvx.solving.scorer import Dual, Primal, Scorer, read_answer, read_per_view
+from rpsa_cvx.solving.scorer import Dual, Primal, Scorer, holders, read_answer, read_per_view
 from rpsa_cvx.solving.solution import Solution
 
 _MAX_TO_SOLVE = 5_000_000  # entries of the views
@@ -169,6 +169,21 @@ class LiteralScorer(Scorer):
         )
         spectral = primal.value - dual.value - stationarity - slackness
         return dict(zip(self.conditions, (stationarity, slackness, spectral), strict=True))
+
+    def locate(self, primal: Primal, dual: Dual) -> list[str]:
+        parts = self.split_gap(primal, dual)
+        if dual.implied is None or dual.gradient is None:
+            return []
+        gap, U, sentences = sum(map(abs, parts.values())), self.variable(primal), []
+        if parts["slackness"] > gap / 4:
+            shares = self.problem.lambda1 * norm(U, axis=1)
+            shares += np.sum(self.correlate(dual.gradient) * U, axis=1)
+            names = [f"{j} of view {v}" for v, X in enumerate(self.X) for j in range(X.shape[1])]
+            sentences.append(holders("feature", shares / gap, names))
+        if parts["stationarity"] > gap / 4:
+            errors = self.views_of((primal.point - dual.implied) ** 2 / 2)
+            sentences.append(holders("view", np.sum(errors, axis=(1, 2)) / gap, range(len(errors))))
+        return sentences
 
     @cached_property
     def can_solve(self) -> bool:  # type: ignore[override]

@@ -1,6 +1,6 @@
 """The LCFS problem: a formulation with its solvers, its scorer and its fast operators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property, partial
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.lcfs import literal_variant
-from rpsa_cvx.lcfs.formulation import LCFSFormulation
+from rpsa_cvx.lcfs.formulation import COUPLINGS, LCFSFormulation
 from rpsa_cvx.lcfs.literal import LiteralScorer
 from rpsa_cvx.lcfs.operators.composite import FaceScorer, faces_of
 from rpsa_cvx.lcfs.operators.design import Design, ReducedDesign
@@ -157,6 +157,19 @@ class LCFSProblem(LCFSFormulation, Problem):
     def certify_answer(self, U: Sequence[Any], G: Sequence[Any]) -> Certificate:
         """Score an answer in the caller's coordinates, after making G feasible."""
         return self.scorer.certificate(self.scorer.primal(U), self.scorer.dual(G))
+
+    @property
+    def scalings(self) -> dict[str, tuple[str, ...]]:
+        """A loss without its half scales both lambdas."""
+        return super().scalings | {"both lambdas": ("lambda1", "lambda2")}
+
+    def lookalikes(self, answer: Array, optimum: Array) -> Iterator[tuple[str, Self]]:
+        """The poster prints one coupling, and its algorithm minimises the other."""
+        if len(self.views) == 2:
+            (other,) = set(COUPLINGS) - {self.coupling}
+            yield f"the coupling were {other!r}", self.replace(coupling=other)
+        if self.weights is not None:
+            yield "the weights were all 1", self.replace(weights=None)
 
     def spectrum(self, solution: Solution) -> Array:
         """The singular values that the trace norm sums."""

@@ -9,6 +9,7 @@ For feasible points, ``primal - dual`` is the sum of three non-negative parts: t
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from rpsa_cvx.rpsa.cuts import Cuts, Tangent, of_triplets
 from rpsa_cvx.rpsa.formulation import RPSAFormulation
 from rpsa_cvx.rpsa.literal_losses import literal_loss
 from rpsa_cvx.rpsa.literal_solver import solve_plainly
-from rpsa_cvx.solving.scorer import TIGHTEST_GAP, Dual, Primal, Scorer, read_answer
+from rpsa_cvx.solving.scorer import TIGHTEST_GAP, Dual, Primal, Scorer, holders, read_answer
 from rpsa_cvx.solving.solution import Solution, relative_gap
 
 MAX_WORK = 5e9  # comparisons times D^2: one pass then takes about a second
@@ -55,11 +56,16 @@ class RPSAScorer(Scorer):
     def unpack(self, answer: Any) -> tuple[Any, Any]:
         if isinstance(answer, Solution):
             return Factor(np.vstack(answer.projections)), answer.dual_point
+        if isinstance(answer, list) and answer and all(np.ndim(part) == 2 for part in answer):
+            return Factor(np.vstack(answer)), None
         has_factor = isinstance(answer, tuple) and isinstance(answer[0], Factor)
         return answer if has_factor else super().unpack(answer)
 
     def projections(self, answer: Any) -> tuple[Array, ...]:
         return self._split(self._read(answer)[1])
+
+    def variable(self, primal: Primal) -> Array:
+        return primal.point
 
     @property
     def zero(self) -> Factor:
@@ -244,6 +250,28 @@ class LiteralScorer(RPSAScorer):
         if source.listed is not None:
             u[: len(source.listed)] = source.listed
         return u
+
+    def locate(self, primal: Primal, dual: Dual) -> list[str]:
+        parts = self.split_gap(primal, dual)
+        gap, sentences = sum(map(abs, parts.values())), []
+        if (
+            self.loss is not None
+            and not self.problem.contrasts
+            and parts.get("slackness", 0) > gap / 4
+        ):
+            u = self._feasible(dual.point)[0]
+            m = self.margins((primal.point + primal.point.T) / 2) - self.targets + 1
+            slopes = np.divide(u, self.costs, out=np.zeros_like(u), where=self.costs > 0)
+            shares = self.costs * (self.loss.value(m) + slopes * m - self.loss.least(slopes))
+            sentences += [holders("triplet", shares / gap, range(len(u)))]
+        if dual.implied is not None and parts["stationarity"] > gap / 4:
+            error, views = (primal.point - dual.implied) ** 2 / 2, range(len(self.problem.views))
+            blocks = list(combinations_with_replacement(views, 2))
+            shares = np.array(
+                [self.problem.model.block(error, *b).sum() * len({*b}) for b in blocks]
+            )
+            sentences += [holders("block", shares / gap, blocks)] * (len(blocks) > 1)
+        return sentences
 
     @cached_property
     def can_solve(self) -> bool:  # type: ignore[override]

@@ -20,14 +20,14 @@ class _Smooth:
     """A differentiable loss, from its value, its slope v, and ``min_m loss(m) + v m``."""
 
     def __init__(self, value: Any, falls_by: Any, least: Any) -> None:
-        self.value, self._falls_by, self._least = value, falls_by, least
+        self.value, self._falls_by, self.least = value, falls_by, least
 
     def slope(self, m: Array, width: float = 0.0) -> Array:
         return self._falls_by(m)
 
     def gain(self, v: Array, u: Array, costs: Array, targets: Array) -> float:
         with np.errstate(all="ignore"):
-            least = np.where(costs > 0, costs * self._least(v), 0.0)
+            least = np.where(costs > 0, costs * self.least(v), 0.0)
         return float(np.nan_to_num(least, nan=-np.inf, neginf=-np.inf).sum() + u @ (targets - 1))
 
     def clip(self, u: Array, costs: Array) -> Array:
@@ -47,6 +47,9 @@ class _Hinge:
 
     def value(self, m: Array) -> Array:
         return np.maximum(1 - m, 0)
+
+    def least(self, v: Array) -> Array:
+        return v
 
     def slope(self, m: Array, width: float = 0.0) -> Array:
         """1 where the margin is violated, or a ramp of some width around the corner."""

@@ -1,5 +1,6 @@
 """The RPSA problem (Eq. 8): a formulation with its solvers, its scorer and its fast operators."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from rpsa_cvx.rpsa.cuts import Cuts, Split, Tangent, in_units, of_triplets, with
 from rpsa_cvx.rpsa.formulation import RPSAFormulation
 from rpsa_cvx.rpsa.literal import LiteralScorer
 from rpsa_cvx.rpsa.literal_variant import can_read_literally, literal_scorer
+from rpsa_cvx.rpsa.lookalikes import lookalikes
 from rpsa_cvx.rpsa.operators import listed
 from rpsa_cvx.rpsa.operators.composite import Composite
 from rpsa_cvx.rpsa.operators.objective import Objective
@@ -182,6 +184,15 @@ class RPSAProblem(RPSAFormulation, Problem):
         """``B = gamma2 sum_p C_p``, shape (D, D)."""
         return self.span.lift_matrix(replace(self.objective, trace_penalty=0.0).B)
 
+    def cut(self, A: Any) -> tuple[float, Array]:
+        """The most violated constraint at a PSD matrix (Eq. 17), which needs no list of triplets.
+
+        Returns ``offset`` and ``matrix``. The triplets' loss, with gamma1, is at least
+        ``offset - <matrix, A>`` everywhere and equals it here, so ``-matrix`` is a subgradient.
+        """
+        plane = self.objective.term.plane(Tangent(self._positive(A)))
+        return plane.offset, self.span.lift_matrix(plane.matrix)
+
     def primal(self, A: Any) -> float:
         """The objective of Eq. 8 at any symmetric A. It bounds the optimum only if A is PSD."""
         A = self.check_matrix(A, "A")
@@ -306,6 +317,16 @@ class RPSAProblem(RPSAFormulation, Problem):
     def not_weights(self) -> set[str]:
         """The margin, and the constraints' bounds."""
         return {"margin", *self.limits.parameters}
+
+    @property
+    def scalings(self) -> dict[str, tuple[str, ...]]:
+        """A regulariser without its half scales both gammas."""
+        own = {name: names for name, names in super().scalings.items() if name != "frobenius"}
+        return own | {"both gammas": ("gamma1", "gamma2")}
+
+    def lookalikes(self, answer: Array, optimum: Array) -> Iterator[tuple[str, Self]]:
+        """Another loss, ignored weights, and triplets that are lost or reversed."""
+        return lookalikes(self, answer, optimum)
 
     def spectrum(self, solution: Solution) -> Array:
         """The eigenvalues of A."""

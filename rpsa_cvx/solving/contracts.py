@@ -1,7 +1,7 @@
 """The contracts of a problem and of a solver. ``solve`` and ``verify`` rely on nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx.solving.scorer import Scorer
+from rpsa_cvx.solving.scorer import Dual, Scorer
 from rpsa_cvx.solving.solution import Certificate, Solution
 
 if TYPE_CHECKING:
@@ -114,6 +114,11 @@ class Problem(ABC):
         return set()
 
     @property
+    def scalings(self) -> dict[str, tuple[str, ...]]:
+        """The sets of parameters that a mistake could scale together, by a name for each set."""
+        return {name: (name,) for name in self.parameters}
+
+    @property
     def negligible(self) -> float:
         return 0.0
 
@@ -143,6 +148,24 @@ class Problem(ABC):
         """Score afresh two points that a solver recorded."""
         scorer = self.scorer
         return scorer.certificate(scorer.primal(primal_point), scorer.dual(dual_point))
+
+    def as_solution(self, answer: Any, u: Any = None, tol: float = 1e-6) -> Solution:
+        """Wrap your own answer, for ``inspection``, the plots and ``warm_start``.
+
+        It is given as for ``verify``, and for RPSA may also be a list with each view's projection,
+        or with the one factor W of ``A = W W'``. Without multipliers it has no gap.
+        """
+        point, multipliers = self.scorer.unpack(answer)
+        multipliers = multipliers if u is None else u
+        dual = Dual(-np.inf, None) if multipliers is None else self.scorer.dual(multipliers)
+        certificate = self.scorer.certificate(self.scorer.primal(point), dual)
+        converged = certificate.gap is not None and certificate.gap <= tol
+        about: Any = {"status": "given", "solver": "answer", "history": (), "time": 0.0}
+        return Solution(**vars(certificate), converged=converged, **about)
+
+    def lookalikes(self, answer: Array, optimum: Array) -> Iterator[tuple[str, Self]]:
+        """Problems that a mistake could have led to this answer, each with how it differs."""
+        return iter(())
 
     def solving(self) -> AbstractContextManager[Any]:
         """A context that lasts for one solve, such as a limit on threads."""

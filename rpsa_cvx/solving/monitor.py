@@ -37,7 +37,7 @@ class Monitor:
         self.stop_reason: str | None = None
         self._began = perf_counter()
         self._negligible = problem.negligible
-        self._offered = False
+        self._offered = self.scores_off_the_clock = False
         self._vouched: str | None = None
         self._last_report, self._reserved, self._interrupted = 0.0, 0.0, False
 
@@ -96,8 +96,10 @@ class Monitor:
         ``answer`` and ``multipliers`` are in the forms that ``verify`` takes. Neither need be
         feasible, since the nearest feasible points are scored.
         """
-        scorer, self._offered = self.problem.scorer, True
+        began, self._offered = perf_counter(), True
+        scorer = self.problem.scorer
         primal, dual = scorer.primal(answer), scorer.dual(multipliers)
+        self._began += (perf_counter() - began) * self.scores_off_the_clock
         return self.record(solver, Bound(primal.upper, primal), Bound(dual.value, dual))
 
     def record(self, solver: str, primal: Bound, dual: Bound) -> bool:

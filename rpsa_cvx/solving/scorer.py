@@ -148,6 +148,14 @@ class Scorer(ABC):
         """The parts of ``primal.value - dual.value`` that each of :attr:`conditions` causes."""
         return {}
 
+    def locate(self, primal: Primal, dual: Dual) -> list[str]:
+        """Sentences on which items or blocks hold most of the gap."""
+        return []
+
+    def variable(self, primal: Primal) -> Array:
+        """The numbers that the answer was given as."""
+        return np.vstack(primal.projections)
+
     def iterates(
         self, start: Primal | None, multipliers: Dual | None, clock: Callable[[], bool]
     ) -> Iterator[Any]:
@@ -206,3 +214,10 @@ def read_per_view(matrices: Any, name: str, shapes: Sequence[tuple[int, ...]]) -
     return [
         read_answer(matrices[v], f"{name} of view {v}", shape) for v, shape in enumerate(shapes)
     ]
+
+
+def holders(noun: str, shares: Array, names: Sequence[Any]) -> str:
+    """Name the few parts that hold the largest shares of a gap."""
+    largest = [p for p in np.argsort(-shares)[:3] if shares[p] >= shares.max() / 4]
+    listed = ", ".join(f"{noun} {names[p]} holds {shares[p]:.0%}" for p in largest)
+    return f"Of the gap, {listed}."

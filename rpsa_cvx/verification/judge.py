@@ -8,6 +8,7 @@ from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx._utils.linalg import share
 from rpsa_cvx.solving.scorer import Dual, NotFiniteError, Primal, Scorer
 from rpsa_cvx.solving.solution import Solution, relative_gap
+from rpsa_cvx.verification.diagnosis import Case
 from rpsa_cvx.verification.reference import Measured, Reference, Run, gap_of, measure
 from rpsa_cvx.verification.report import Verdict
 
@@ -22,6 +23,7 @@ class Judge:
     reference: Reference
     tol: float
     max_distance: float
+    seconds_a_solve: float
 
     def ran(self, name: str, outcome: Run, claims: bool = False) -> Verdict:
         """Judge what a solver returned or raised, and with ``claims`` the bounds that it gave."""
@@ -75,6 +77,14 @@ class Judge:
         stationarity = parts.get("stationarity")
         if dual.implied is not None:
             stationarity = share(np.linalg.norm(primal.point - dual.implied), reference.size)
+        case = None
+        if failures.keys() & {"gap", "distance"}:
+            points = primal, given if own else None, reference.primal, reference.dual
+            near = (
+                gap_of(self.scorer, primal, reference.dual) <= self.tol
+                and "distance" not in failures
+            )
+            case = Case(self.scorer.problem, *points, self.seconds_a_solve, near)
         return Verdict(
             name,
             failures,
@@ -90,6 +100,7 @@ class Judge:
             spectral_slackness=parts.get("spectral slackness"),
             own_multipliers=own,
             time=time,
+            _case=case,
         )
 
     def notes(self, verdicts: list[Verdict]) -> list[str]:

@@ -118,6 +118,8 @@ class Search:
         The oracle's run, if there was one.
     notes : list of str
         For the report, on how the reference was chosen.
+    seconds_a_solve : float
+        What finding it took.
     """
 
     problem: Problem
@@ -126,17 +128,19 @@ class Search:
     max_time: float | None
     oracle: Run | None = None
     notes: list[str] = field(default_factory=list)
+    seconds_a_solve: float = 0.0
     _best: Reference | None = None
 
     def find(self, given: Measured | None = None, may_use_solvers: bool = False) -> Reference:
         """The plain solver starts from a ``given`` answer, if that is better than zero."""
         scorer, why = self.problem.scorer, self._ask_the_oracle()
-        first = self._best
+        first, began = self._best, perf_counter()
         if not self._is_settled and scorer.can_solve:
             self._solve_plainly(given)
         if not self._is_settled and (self._best is None or may_use_solvers or not scorer.can_solve):
             self._solve_fast()
-        best = self._best
+        by_oracle = getattr(getattr(self.oracle, "answer", None), "time", 0.0)  # without imports
+        best, self.seconds_a_solve = self._best, by_oracle + perf_counter() - began
         assert best is not None
         if why and best is first:
             self.notes.append(f"{why} No other solver came nearer.")

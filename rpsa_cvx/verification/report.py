@@ -1,6 +1,7 @@
 """What ``verify`` returns, as objects, as a table and as plain data."""
 
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from html import escape
 from math import isfinite
 from textwrap import fill
@@ -47,6 +48,9 @@ class Verdict:
         Seconds, if ``verify`` ran the solver.
     error : Exception or None
         What the solver raised.
+    diagnosis : tuple of str
+        For a wrong answer, its likely cause and where its gap lies. It is worked out when first
+        asked for, by solving some nearby problems.
     """
 
     name: str
@@ -65,6 +69,11 @@ class Verdict:
     own_multipliers: bool = False
     time: float | None = None
     error: Exception | None = None
+    _case: Any = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def diagnosis(self) -> tuple[str, ...]:
+        return self._case.diagnose() if self._case else ()
 
     @property
     def ok(self) -> bool:
@@ -120,7 +129,11 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON, in which a figure that is not finite is ``None``."""
         verdicts = {
-            name: {"status": verdict.status, **_plain(verdict, without=("name", "error"))}
+            name: {
+                "status": verdict.status,
+                **_plain(verdict, without=("name", "error", "_case")),
+                "diagnosis": list(verdict.diagnosis),
+            }
             for name, verdict in self.verdicts.items()
         }
         return {"ok": self.ok, **_plain(self), "notes": list(self.notes), "verdicts": verdicts}
@@ -156,6 +169,8 @@ class Report:
         remarks = list(self.notes)
         for name, verdict in self.verdicts.items():
             remarks += [f"{name} fails {what}: {how}." for what, how in verdict.failures.items()]
+            if verdict.diagnosis:
+                remarks.append(f"Diagnosis of {name}: {' '.join(verdict.diagnosis)}")
             if verdict.skipped is not None:
                 remarks.append(f"{name} was skipped: {verdict.skipped}.")
         limits = f"tol={self.tol:.3g} and max_distance={self.max_distance:.3g}"

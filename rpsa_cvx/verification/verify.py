@@ -83,17 +83,22 @@ def verify(
         raise ValueError("u goes with a bare matrix or list of U; a solver brings its own")
 
     search = Search(problem, tol, limit, max_time)
+
+    def judge_by(**options: Any) -> Judge:
+        reference = search.find(**options)
+        return Judge(problem.scorer, reference, tol, limit, search.seconds_a_solve)
+
     if is_named:
-        judge = Judge(problem.scorer, search.find(may_use_solvers=True), tol, limit)
+        judge = judge_by(may_use_solvers=True)
         verdicts = _judge_solvers(problem, answer, judge, search, max_distance)
     elif callable(answer):
-        judge = Judge(problem.scorer, search.find(), tol, limit)
+        judge = judge_by()
         outcome = run(partial(answer, deepcopy(problem)))
         verdicts = [judge.ran(getattr(answer, "__name__", "answer"), outcome)]
     else:
         point, multipliers = problem.scorer.unpack(answer)
         given = measure(problem.scorer, point, multipliers if u is None else u)  # may raise early
-        judge = Judge(problem.scorer, search.find(given), tol, limit)
+        judge = judge_by(given=given)
         verdicts = [
             judge.measured(answer.solver if isinstance(answer, Solution) else "answer", given)
         ]

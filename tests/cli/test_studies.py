@@ -1,5 +1,6 @@
 """Named tables, tuning and comparing, from the command line."""
 
+import json
 import os
 import subprocess
 import sys
@@ -10,7 +11,8 @@ import pandas as pd
 import pytest
 import scs
 
-from rpsa_cvx import LCFS, load_model
+from rpsa_cvx import LCFS, load_model, load_problem, solve
+from rpsa_cvx.workbench import checker
 
 AB = "--view a.csv --view b.csv"
 
@@ -72,3 +74,20 @@ def test_ctrl_c_in_scs_leaves_the_old_model(run, toy, monkeypatch):
     Path("keep.npz").write_bytes(b"old")
     run(f"fit {AB} --triplets t.csv --solver cvxpy -o keep.npz", status=130)
     assert Path("keep.npz").read_bytes() == b"old"
+
+
+def test_export_then_verify_and_prove_an_answer(run, toy):
+    run(f"export {AB} --triplets t.csv --pairs p.csv -o problem.mat")
+    A = solve(load_problem("problem.mat"), tol=1e-9).A
+    np.savetxt("A.csv", A, delimiter=",")
+    np.savetxt("half.csv", A / 2, delimiter=",")
+    run("verify --problem problem.mat --answer A.csv")
+    assert "optimum times 0.5" in run("verify --problem problem.mat --answer half.csv", 1).stdout
+    assert run("prove --problem problem.mat --answer A.csv -o proof.json --json")["gap"] < 1e-7
+    assert checker.check(json.loads(Path("proof.json").read_text()))
+    assert "whole problem" in run(f"verify --problem problem.mat {AB}", 2).stderr
+
+
+def test_prove_a_saved_model(run, toy):
+    run(f"fit {AB} --labels y.csv -o m.npz")
+    assert 0 < run(f"prove m.npz {AB} --labels y.csv --json")["gap"] <= 1e-3

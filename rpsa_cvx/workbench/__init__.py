@@ -1,0 +1,1 @@
+"""For authors of solvers: exact proofs, races, and problems as files."""
