@@ -15,7 +15,7 @@ from rpsa_cvx.verification.reference import Reference, Search
 
 _BUDGET, _SLOWEST_REFERENCE = 20.0, 2.0  # seconds for all the other problems, and for one
 _EXPLAINED = 0.05  # another optimum explains an answer if it leaves this share of its distance
-_SECANT_STEPS, _MOST_DIGITS = 12, 8
+_SECANT_STEPS, _MOST_MISSES, _MOST_DIGITS = 10, 3, 8
 _ROUND_ENOUGH = 0.02
 _FACTORS = {0: "zero", 0.5: "half as large", 2: "twice as large"}
 
@@ -96,17 +96,17 @@ class Case:
             return _optimum_of(self.problem.replace(**changes))
 
         tried = [(0.0 if is_off else 1.0, self.optimum.point)]
-        factor = 0.5
-        for step in range(_SECANT_STEPS):
+        factor, misses = 0.5, 0
+        for _ in range(_SECANT_STEPS):
             if (point := optimum_at(factor)) is None:
                 break
             tried = sorted([*tried, (factor, point)], key=self._distance)
             (best, here), (second, there) = tried[:2]
             direction, residual = there - here, self.primal.point - here
             share = inner(direction, residual) / (inner(direction, direction) or 1.0)
-            hopeless = np.linalg.norm(residual - share * direction) > 0.7 * np.linalg.norm(residual)
+            misses = 0 if best == factor else misses + 1
             factor = max(best + share * (second - best), 0.0)
-            if (hopeless and step > 1) or any(abs(factor - f) <= 1e-3 * factor for f, _ in tried):
+            if misses == _MOST_MISSES or any(abs(factor - f) <= 1e-3 * factor for f, _ in tried):
                 break
         factor, point = tried[0]
         if is_off:

@@ -111,9 +111,17 @@ def rpsa_dual_terms(problem: Record, slopes: list[float]) -> tuple[Fraction, Mat
     return Fraction(gains.rows[0][0], gains.denominator) + prior.square() / 2, M
 
 
-def rpsa_lower(g: Fraction, M: Matrix, L: Matrix) -> Fraction:
+def plus_squares(M: Matrix, factors: list[Any]) -> Matrix:
+    """M plus L L' for each factor L, which is given as a sum of two to have more digits."""
+    for high, low in factors:
+        L = Matrix.of(high) + Matrix.of(low)
+        M += L @ L.T
+    return M
+
+
+def rpsa_lower(g: Fraction, M: Matrix, factors: list[Any]) -> Fraction:
     """<L L', A> >= 0 for a feasible A, so subtract it, and minimise over all matrices."""
-    return g - (M + L @ L.T).square() / 2
+    return g - plus_squares(M, factors).square() / 2
 
 
 def scatter(X: Matrix, couples: list[list[int]], weights: Matrix) -> Matrix:
@@ -217,7 +225,7 @@ def bounds(problem: Record, witness: Record) -> tuple[Fraction, Fraction]:
     )
     rows = problem["comparisons"] + problem["pairs"]
     require(min(map(min, rows)) >= 0, "an item's number is negative")
-    lower = rpsa_lower(*rpsa_dual_terms(problem, witness["slopes"]), Matrix.of(witness["L"]))
+    lower = rpsa_lower(*rpsa_dual_terms(problem, witness["slopes"]), witness["L"])
     return lower, rpsa_upper(problem, Matrix.of(witness["W"]))
 
 

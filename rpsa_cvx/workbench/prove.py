@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rpsa_cvx._utils.checks import Array, TooLargeError, check_real
+from rpsa_cvx._utils.checks import Array, TooLargeError
 from rpsa_cvx._utils.files import replacing
-from rpsa_cvx._utils.linalg import psd_factor
+from rpsa_cvx._utils.linalg import EPSILON, psd_factor
 from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.lcfs.operators.shrinkage import couple
 from rpsa_cvx.lcfs.problem import LCFSProblem
@@ -26,6 +26,7 @@ from rpsa_cvx.workbench.layout import layout_of
 
 MAX_SECONDS = 600
 _SECONDS_A_PRODUCT = 1.5e-7  # of two integers of a few hundred bits
+_MOST_PASSES, _CLEAR, _HARMLESS = 6, 1e-4, 1e-12  # see _negative_part
 _NEGLIGIBLE = 2.0**-200  # of a witness's largest entry; smaller ones would only lengthen integers
 
 
@@ -125,16 +126,43 @@ def _prove_rpsa(problem: Any, layout: dict[str, Any], statement: str, W: Array, 
         term = problem.objective.term
         u = getattr(term, "as_list", term).dual_point(problem.working_point(u))
     u = read_answer(u, "u", costs.shape)
-    witness = {
+    witness: checker.Record = {
         "W": _witness(W),
         "slopes": _witness(np.divide(u, costs, out=0 * u, where=costs > 0)),
     }
     gains, M = checker.rpsa_dual_terms(record, witness["slopes"])
-    rounded = check_real([[x / M.denominator for x in row] for row in M.rows], "sum_t u_t C_t")
-    witness["L"] = _witness(psd_factor(-rounded))
-    lower = checker.rpsa_lower(gains, M, checker.Matrix.of(witness["L"]))
+    witness["L"], rest = _negative_part(M, abs(gains))
+    lower = checker.rpsa_lower(gains, rest, [])
     upper = checker.rpsa_upper(record, checker.Matrix.of(witness["W"]))
     return Proof(lower, upper, statement, record, witness)
+
+
+def _negative_part(M: checker.Matrix, scale: Fraction) -> tuple[list[Any], checker.Matrix]:
+    """Factors whose squares cancel the negative eigenvalues of M, and what they leave of it.
+
+    Beside a huge eigenvalue, float64 cannot see the small ones. So the largest are cancelled first,
+    with a Newton step for the digits beyond float64, and the rest are then found afresh.
+    """
+    factors = []
+    for _ in range(_MOST_PASSES):
+        rounded = _floats(M)
+        high, size = psd_factor(-rounded), float(np.linalg.norm(rounded))
+        noise, left = EPSILON * size * len(high), np.linalg.norm(rounded + high @ high.T)
+        large = np.sum(high**2, axis=0) > _CLEAR * size
+        if noise * (left + noise) <= _HARMLESS * scale or not large.any():
+            factors.append([_witness(high), np.zeros_like(high).tolist()])
+            return factors, checker.plus_squares(M, factors[-1:])
+        high = high[:, large]
+        lengths = np.linalg.norm(high, axis=0)
+        V, residual = high / lengths, _floats(checker.plus_squares(M, [(high, 0 * high)]))
+        low = (V @ (V.T @ residual @ V) / 2 - residual @ V) / lengths
+        factors.append([high.tolist(), low.tolist()])
+        M = checker.plus_squares(M, factors[-1:])
+    return factors, M
+
+
+def _floats(M: checker.Matrix) -> Array:
+    return np.array([[x / M.denominator for x in row] for row in M.rows])
 
 
 def _prove_lcfs(problem: Any, layout: dict[str, Any], statement: str, U: Any, G: Any) -> Proof:

@@ -13,6 +13,7 @@ from rpsa_cvx import AllTriplets, LCFSProblem, RPSAProblem, prove, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N_CASES = int(os.environ.get("RPSA_CVX_CASES", "12"))
+HARD_SEEDS = (55, 67, 91)  # eigenvalues beyond float64's range of digits, and an offset of 1e14
 TOL = 1e-5
 ROUNDING = Fraction(1, 10**9)  # a bound is a float64 sum of many terms
 
@@ -67,9 +68,9 @@ def lcfs(rng, solver):
 )
 def test_claimed_bounds_hold_in_exact_arithmetic(make, solver):
     converged, false = 0, []
-    for seed in range(N_CASES):
+    for seed in {*range(N_CASES), *HARD_SEEDS}:
         problem = make(np.random.default_rng(seed), solver)
-        found = solve(problem, solver, TOL, max_iter=2000 if "cvxpy" in solver else 30)
+        found = solve(problem, solver, TOL, max_iter=2000 if "cvxpy" in solver else 60)
         proof, converged = prove(problem, found), converged + found.converged
         allowed = ROUNDING * proof.upper + Fraction(problem.negligible)
         holds = proof.upper <= found.primal + allowed and (found.dual or 0) <= proof.upper + allowed

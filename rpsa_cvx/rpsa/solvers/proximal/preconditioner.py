@@ -77,7 +77,10 @@ class Curvature:
         rest = 2 * absolute + float(4 * _SMALL * spreads.max()) * scatter
         typical = np.exp(np.mean(np.log(lengths + _NOT_ZERO)))
         rest[np.diag_indices_from(rest)] += 2 * typical + _RIDGE[rest.dtype.name] * np.trace(rest)
-        basis = scipy.linalg.eigh(scatter, rest / np.trace(rest), check_finite=False)[1]
+        try:
+            basis = scipy.linalg.eigh(scatter, rest / np.trace(rest), check_finite=False)[1]
+        except np.linalg.LinAlgError:  # a huge offset leaves rounding where the scatter should be
+            basis = vectors
         self.basis = basis / np.linalg.norm(basis, axis=0)
         self.scatter_diagonal = np.abs(_diagonal(self.basis, scatter))
         self.slack_diagonal = np.abs(_diagonal(self.basis, absolute))
