@@ -77,6 +77,15 @@ def test_version_1_files_still_load(name):
     assert model.solution_.converged
 
 
+@pytest.mark.parametrize("name", ["classes", "identity"])
+def test_version_2_files_still_load(name):
+    model = load_model(DATA / f"{name}_v2.npz")
+    with np.load(DATA / "embeddings_v2.npz") as expected:
+        embedded = model.transform_view(expected["rows"], 1)
+        np.testing.assert_allclose(embedded, expected[name], rtol=0, atol=1e-12)
+    assert repr(model.regularizer) == ("log_det + 0.1 * l1" if name == "classes" else "None")
+
+
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
     def disk_full(file, **arrays):
         file.write(b"half")
