@@ -104,7 +104,8 @@ def read_labels(
     options, name = Layout(**layout), str(source)
     content, index, headings = load(source, options, ragged=column is not None), None, None
     if isinstance(content, text.Table):
-        if len(content.cells) == 1 and not options.header:  # one line is a vector, as in MATLAB
+        has_header = content.layout.header or isinstance(column, str)
+        if len(content.cells) == 1 and not has_header:  # one line is a vector, as in MATLAB
             content.cells = content.cells.T
             content.lines *= len(content.cells)
         if column is not None or content.cells.shape[1] == 1:

@@ -67,9 +67,19 @@ class Table:
         ]
         if len(fits) != 1:
             shown = headings if len(headings) <= 20 else excerpt(headings)
-            raise ValueError(f"{self.path} needs one column named {column!r}, but has {shown}")
+            raise ValueError(
+                f"{self.path} needs one column named {column!r}, but has {shown}"
+                f"{self._title_above(column)}"
+            )
         self.layout = replace(self.layout, header=True)
         return fits[0]
+
+    def _title_above(self, heading: str) -> str:
+        """Advice, if the heading stands a few lines down."""
+        below = np.flatnonzero((np.strings.lower(self.cells[1:20]) == heading.lower()).any(axis=1))
+        if not len(below):
+            return ""
+        return f"; to pass over a title, give {option('skip_rows', self.lines[below[0] + 1] - 1)}"
 
     def _choose_columns(self) -> None:
         chosen = self.layout.columns

@@ -102,6 +102,15 @@ def test_labels(write, text, options):
     assert read_labels(write(text), **options).tolist() == ["a", "b", "a"]
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("Report,,/,,/id,class,note/s1,a,x", "skip_rows=2"), ("id,class", "no data")],
+)
+def test_a_title_or_a_header_alone_is_named(write, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_labels(write(text), column="class")
+
+
 def test_one_stray_blank_line_is_ambiguous(write):
     with pytest.raises(ValueError, match="line 3"):
         read_labels(write("a/b//a/b"))
