@@ -7,7 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 
-from rpsa_cvx import LCFS, RPSA, SupervisedRPSA, Views, align, baselines, triplets_from_table
+from rpsa_cvx import (
+    LCFS,
+    RPSA,
+    SupervisedRPSA,
+    Views,
+    align,
+    baselines,
+    metrics,
+    triplets_from_table,
+)
 from tests.paired_data import paired_data
 
 ARRAYS, LABELS = paired_data(n=24, widths=(4, 3, 3))
@@ -151,3 +160,7 @@ def test_triplets_from_a_table_of_votes():
     )
     triplets = triplets_from_table(table, [A], weight="votes")
     assert (triplets.rows.tolist(), triplets.weights.tolist()) == ([[0, 1, 2]], [3])
+
+
+def test_a_gallery_in_another_order_is_scored_by_name():
+    assert metrics.rank_measures(A, A.iloc[np.roll(range(24), 5)])["recall@1"] == 1

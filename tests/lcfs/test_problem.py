@@ -113,3 +113,11 @@ def test_replace_shares_factorisations_only_while_the_data_stays():
     assert BASE.lambda1 != 2
     doubled = BASE.replace(Y=2 * BASE.Y, lambda1=2 * BASE.lambda1, lambda2=2 * BASE.lambda2)
     assert_allclose(solve(doubled, tol=1e-10).primal, 4 * solve(BASE, tol=1e-10).primal, rtol=1e-9)
+
+
+def test_with_many_classes_the_dual_counts_what_lies_outside_the_features_span():
+    rng, Y = np.random.default_rng(0), np.eye(20)[np.arange(60) % 20]
+    problem = LCFSProblem(list(rng.standard_normal((2, 60, 2))), Y, lambda1=50, lambda2=2)
+    G = list(rng.standard_normal((2, *Y.shape)) / 2)
+    excess = np.maximum(singular_values(np.hstack([Gv + Y for Gv in G])) - 2, 0)
+    assert problem.dual(G) == pytest.approx(np.sum(Y**2) - np.sum(excess**2) / 2, rel=1e-12)
