@@ -53,12 +53,13 @@ def wiki(
     paper = [Method(settings, grid(metric="euclidean", n_components=10)) for settings in weighted]
 
     baselines = ["CCA", "PLS"] + ([] if quick else ["BLM", "GMMFA", "GMLDA", "SM", "SCM"])
+    search = {"max_items": 400} if quick else {}  # a fold needs more items than there are features
     table = retrieval.compare(
         {
             _PAPER: (paper[0], paper[1]),
-            _LINEAR: self_tuned("RPSACV", seed, quick, kernels=False),
-            _KERNEL: self_tuned("RPSACV", seed, quick),
-            COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick),
+            _LINEAR: self_tuned("RPSACV", seed, quick, **search, kernels=False),
+            _KERNEL: self_tuned("RPSACV", seed, quick, **search),
+            COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, **search),
             **baseline_methods(baselines),
         }
     )

@@ -3,6 +3,8 @@
 Usage: python -m tests.benchmarks.lanes
 """
 
+from functools import partial
+
 import numba
 import numpy as np
 
@@ -22,13 +24,30 @@ def plain_margins(Z, triplets):
     return result
 
 
+@numba.njit(fastmath=True)
+def plain_gradient(Z, triplets):
+    G, margins = np.zeros_like(Z), plain_margins(Z, triplets)
+    for t in range(len(triplets)):
+        i, j, k, pull = triplets[t, 0], triplets[t, 1], triplets[t, 2], 2 * min(1 - margins[t], 1)
+        for c in range(Z.shape[1] if pull > 0 else 0):
+            z_i, z_j, z_k = Z[i, c], Z[j, c], Z[k, c]
+            G[i, c] += pull * (z_k - z_j)
+            G[j, c] += pull * (z_j - z_i)
+            G[k, c] += pull * (z_i - z_k)
+    return G
+
+
 def compare(rank):
-    rng, Z = np.random.default_rng(0), lanes.zeros(4000, rank)
+    rng, Z, ones = np.random.default_rng(0), lanes.zeros(4000, rank), np.ones(10**6)
     Z[:], triplets = rng.normal(size=Z.shape), rng.integers(4000, size=(10**6, 3), dtype=np.int32)
-    slow, expected = timed(lambda: plain_margins(Z, triplets), 9)
-    fast, found = timed(lambda: listed.margins(Z, triplets), 9)
-    assert np.allclose(found, expected)
-    print(f"rank {rank}: {1e3 * fast:.1f} ms, {slow / fast:.1f} times as fast as a plain loop")
+    for name, plain, ours in (
+        ("margins", plain_margins, listed.margins),
+        ("gradient", plain_gradient, lambda *both: listed.envelope(*both, ones, ones, 1.0, 1.0)[1]),
+    ):
+        slow, expected = timed(partial(plain, Z, triplets), 9)
+        fast, found = timed(partial(ours, Z, triplets), 9)
+        assert np.allclose(found, expected)
+        print(f"{name} at rank {rank}: {1e3 * fast:.1f} ms, {slow / fast:.1f} times as fast")
 
 
 if __name__ == "__main__":

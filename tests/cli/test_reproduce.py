@@ -35,7 +35,7 @@ def test_the_command_offers_every_protocol():
 def test_a_run_writes_its_table_figure_and_record():
     run = reproduce("tags", "--quick", "--data", "mine", "--json", "--seed", "3")
     record = json.loads(run.stdout)
-    assert run.exit_code == 0 and "tags: validating" in run.stderr
+    assert run.exit_code == 0 and "tags: testing" in run.stderr
     assert record == json.loads(Path("results/tags.json").read_text())
     assert record["arguments"] == {"seed": 3, "quick": True}
     assert record["splits"][0]["test"] == list(range(200, 400))

@@ -1,0 +1,22 @@
+"""The time of an exact proof, on a tenth of Wikipedia's triplets and on all that the paper has.
+
+Usage: python -m tests.benchmarks.proofs
+"""
+
+from rpsa_cvx import prove, random_triplets, solve
+from tests.benchmarks import cases
+from tests.benchmarks.timing import timed
+
+
+def measure(problem, target):
+    solution = solve(problem, tol=1e-6)
+    seconds, proof = timed(lambda: prove(problem, solution), 1)
+    print(f"{problem.n_triplets:,} triplets: {seconds:.1f} s (target {target})", end="; ")
+    print(f"exact gap {proof.gap:.1e}, in floating point {solution.gap:.1e}", flush=True)
+
+
+if __name__ == "__main__":
+    whole = cases.wikipedia("standardised")
+    y = cases.wikipedia_rows(None)[1]
+    measure(whole.replace(triplets=random_triplets([y, y], 100_000)), 3)
+    measure(whole, 120)
