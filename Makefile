@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
 demo: $(VENV)/core
 	$(BIN)/rpsa-cvx demo
 
-test: $(VENV)/extra-test $(VENV)/extra-notebooks
+test: $(VENV)/extra-test $(VENV)/extra-notebooks $(VENV)/extra-course
 	$(PYTEST)
 
 quick: $(VENV)/extra-test
@@ -25,8 +25,8 @@ docs: $(VENV)/extra-docs
 	$(BIN)/sphinx-build --fail-on-warning --keep-going docs docs/_build/html
 
 notebooks: $(VENV)/extra-notebooks
-	$(BIN)/python notebooks/warm_up.py
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/python -m rpsa_cvx.course.warm_up
+	$(BIN)/jupyter lab rpsa_cvx/course/lessons
 
 $(VENV)/core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

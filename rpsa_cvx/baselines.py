@@ -98,7 +98,13 @@ class _Baseline(CommonSpaceEstimator):
 
 @dataclass(eq=False, repr=False)
 class CCA(_Baseline):
-    """scikit-learn's ``CCA`` of two views. It fits only ``n_components``, up to their rank."""
+    """scikit-learn's ``CCA`` of two views. It fits only ``n_components``, up to their rank.
+
+    Parameters
+    ----------
+    max_iter, tol
+        When the iteration for each component stops, as in scikit-learn.
+    """
 
     n_components: int | None = 10
     _: KW_ONLY
@@ -149,8 +155,14 @@ class PLS(CCA):
 class RidgeRegression(_Baseline):
     """Predict the features of the view ``target`` from each other view, and compare them there.
 
-    The common space is turned to the target's principal axes. ``ridge`` is as for
-    :class:`MultiviewCCA`.
+    The common space is turned to the target's principal axes.
+
+    Parameters
+    ----------
+    target : int
+        The number of the view to predict, by default the last.
+    ridge : float
+        As for :class:`MultiviewCCA`.
     """
 
     ridge: float = 0.1
@@ -226,7 +238,13 @@ class _Eigenproblem(_Baseline):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MultiviewCCA(_Eigenproblem):
-    """CCA of any number of views. ``ridge`` times its mean eigenvalue is added to a covariance."""
+    """CCA of any number of views.
+
+    Parameters
+    ----------
+    ridge : float
+        This multiple of a covariance's mean eigenvalue is added to each of its eigenvalues.
+    """
 
     ridge: float = 0.1
 
@@ -247,8 +265,12 @@ class BLM(_Eigenproblem):
 class GMLDA(_Eigenproblem):
     """Generalised multi-view LDA: between-class over within-class scatter in each view.
 
-    ``alpha`` weighs the agreement of the views' class means; ``ridge`` is as for
-    :class:`MultiviewCCA`.
+    Parameters
+    ----------
+    alpha : float
+        The weight of the agreement of the views' class means.
+    ridge : float
+        As for :class:`MultiviewCCA`.
     """
 
     alpha: float = 10.0
@@ -267,9 +289,17 @@ class GMLDA(_Eigenproblem):
 class GMMFA(_Eigenproblem):
     """Generalised multi-view marginal Fisher analysis.
 
-    It compares the scatter towards each item's ``n_neighbors`` nearest items of other classes
-    with that towards as many of its own. ``alpha`` weighs the agreement of paired items;
-    ``ridge`` is as for :class:`MultiviewCCA`.
+    It compares the scatter towards each item's nearest items of other classes with that towards
+    the nearest of its own.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many of each kind are taken.
+    alpha : float
+        The weight of the agreement of paired items.
+    ridge : float
+        As for :class:`MultiviewCCA`.
     """
 
     n_neighbors: int = 10
@@ -293,7 +323,12 @@ class SemanticMatching(CommonSpaceEstimator):
     """Class probabilities from a logistic regression per view (Rasiwasia et al., 2010).
 
     They are centred, so that their cosine is their correlation. There is one dimension per class,
-    whatever ``n_components``. ``C`` is the inverse of the weight of the squared-norm penalty.
+    whatever ``n_components``.
+
+    Parameters
+    ----------
+    C : float
+        The inverse of the weight of the regressions' squared-norm penalty.
     """
 
     C: float = 1.0
@@ -326,7 +361,15 @@ class SemanticMatching(CommonSpaceEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SemanticCorrelationMatching(SemanticMatching):
-    """:class:`SemanticMatching` on the first ``n_correlations`` components of multi-view CCA."""
+    """:class:`SemanticMatching` on the first components of multi-view CCA.
+
+    Parameters
+    ----------
+    n_correlations : int
+        How many components are kept.
+    ridge : float
+        As for :class:`MultiviewCCA`.
+    """
 
     n_correlations: int = 10
     ridge: float = 0.1

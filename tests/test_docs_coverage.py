@@ -1,9 +1,11 @@
 """The manual has an entry for every public name, and a way to every page and lesson."""
 
 import re
-from inspect import ismodule
+from inspect import getdoc, isclass, ismodule, signature
 from pathlib import Path
 from pkgutil import resolve_name
+
+from sklearn.base import BaseEstimator
 
 import rpsa_cvx
 
@@ -45,6 +47,21 @@ def test_the_index_links_to_every_page():
 
 
 def test_the_course_page_links_to_every_lesson():
-    lessons = {path.name for path in (ROOT / "notebooks").glob("*.ipynb")}
+    lessons = {path.name for path in (ROOT / "rpsa_cvx/course/lessons").glob("*.ipynb")}
     assert lessons
-    assert set(re.findall(r"\]\(\.\./notebooks/(\S+\.ipynb)\)", read("course.md"))) == lessons
+    links = re.findall(r"\]\(\.\./rpsa_cvx/course/lessons/(\S+\.ipynb)\)", read("course.md"))
+    assert set(links) == lessons
+
+
+def test_every_estimator_argument_is_documented_on_a_class_that_the_api_shows():
+    shown = [resolve_name(name) for name in api_entries()]
+    estimators = [own for own in shown if isclass(own) and issubclass(own, BaseEstimator)]
+    assert rpsa_cvx.LCFS in estimators
+    missing = []
+    for estimator in estimators:
+        text = "\n".join(getdoc(base) for base in estimator.__mro__ if base in estimators)
+        # A heading such as "tol, max_iter : float", with its explanation indented below it.
+        described = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?\n +\S", text, re.MULTILINE)
+        unknown = set(signature(estimator).parameters) - set(", ".join(described).split(", "))
+        missing += [f"{estimator.__name__}.{name}" for name in sorted(unknown)]
+    assert not missing

@@ -4,6 +4,7 @@ import click
 
 from rpsa_cvx.cli.compare import compare
 from rpsa_cvx.cli.console import Program
+from rpsa_cvx.cli.course import course
 from rpsa_cvx.cli.demo import demo
 from rpsa_cvx.cli.evaluate import evaluate
 from rpsa_cvx.cli.export import export
@@ -48,5 +49,6 @@ for command in (
     prove,
     export,
     reproduce,
+    course,
 ):
     main.add_command(command)

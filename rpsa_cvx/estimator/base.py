@@ -305,7 +305,7 @@ class CommonSpaceEstimator(BaseEstimator):
         self.projections_: tuple[Array, ...]
         if self.projections_[0] is not None and not training.maps[0].untouched:
             both = zip(training.features, self.projections_, strict=True)
-            self._warn_if_collapsed([X @ W for X, W in both])
+            self._warn_if_collapsed(np.array([np.ptp(X @ W, axis=0).max() for X, W in both]))
         return self
 
     def _check_views(self, count: int, names: tuple[str, ...] | None) -> None:
@@ -347,8 +347,8 @@ class CommonSpaceEstimator(BaseEstimator):
     def _collapsed_views(self, spreads: Array) -> IntArray:
         return np.flatnonzero(spreads <= 1e-12 * spreads.max())
 
-    def _warn_if_collapsed(self, embeddings: list[Array]) -> None:
-        collapsed = self._collapsed_views(np.array([np.ptp(Z, axis=0).max() for Z in embeddings]))
+    def _warn_if_collapsed(self, spreads: Array) -> None:
+        collapsed = self._collapsed_views(spreads)
         if len(collapsed):
             names = " and ".join(view_label(int(v), self.view_names_) for v in collapsed)
             warn(

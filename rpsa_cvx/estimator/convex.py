@@ -27,12 +27,21 @@ class ConvexEstimator(CommonSpaceEstimator):
 
     Parameters
     ----------
-    solver, tol, max_iter, max_time, progress, callback
-        As for ``solve``.
+    solver : str or solver object
+        The algorithm, as for :func:`~rpsa_cvx.solve`. ``"auto"`` picks one for the problem.
+    tol : float
+        The fit stops once the duality gap, relative to the objective, is at most this.
+    max_iter, max_time : optional
+        Limits in iterations and in seconds. A fit that reaches one warns, and keeps its best model.
+    progress : bool
+        Show a bar with the gap so far.
+    callback : function, optional
+        Called as the solve goes on, as for :func:`~rpsa_cvx.solve`. Returning ``True`` stops it.
     warm_start : bool
         Start from the last fit's solution, if the features have the same widths.
     loss, regularizer, constraints : terms or functions of cvxpy expressions, optional
-        As for the problem. A term's weight or bound is a parameter, such as
+        They replace the paper's loss and regulariser, and add constraints; ``rpsa_cvx.variants``
+        has ready-made ones. A term's weight or bound is a parameter, such as
         ``regularizer__l21_rows`` or ``constraints__trace_at_most``.
     class_weight : "balanced" or dict, optional
         Multiplies the weight of each labelled item. ``"balanced"`` gives all classes the same

@@ -88,8 +88,7 @@ def canonical_directions(
     for own in axes:
         floor = ridge * own.variances.mean()
         bases.append(1 / np.sqrt(own.variances + floor) if floor else np.zeros(1))
-    whitened = [own.scores * scale for own, scale in zip(axes, bases, strict=True)]
-    frames, blocks = relevance.agreement(whitened)
+    frames, blocks = relevance.agreement([own.scores for own in axes], bases)
     widths = [frame.shape[1] for frame in frames]
     if blocks.keys() == {(0, 1)} and len(axes) == 2:
         squares, right = _leading(blocks[0, 1].T @ blocks[0, 1])  # a third of the time of an SVD

@@ -1,6 +1,6 @@
 """The feature maps of all views: scaling, then a kernel, then coordinates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -52,14 +52,14 @@ def learn_features(
     maps, features = scale_and_map(model, views, names, together)
     if model.coordinates is None:
         return maps, features
-    axes = principal_axes(model, features, together)
+    axes = principal_axes(model, _drained(features), len(views), together)
     directions = coordinate_directions(model, axes, relevance, together)
     softmax = model.coordinates == "classes"
     maps = [
         replace(own_map, coordinates=np.ascontiguousarray(own.basis @ W), softmax=softmax)
         for own_map, own, W in zip(maps, axes, directions, strict=True)
     ]
-    features = [own.scores @ W for own, W in zip(axes, directions, strict=True)]
+    features = [own.scores @ W for own, W in zip(_drained(axes), directions, strict=True)]
     return maps, [class_probabilities(X) if softmax else X for X in features]
 
 
@@ -129,11 +129,14 @@ def scale_and_map(
     return maps, features
 
 
-def principal_axes(model: Any, features: Sequence[Matrix], together: bool) -> list[Axes]:
+def principal_axes(
+    model: Any, features: Iterable[Matrix], n_views: int, together: bool
+) -> list[Axes]:
     """Each view's principal axes, or one set for all of them."""
-    counts = _counts(model, len(features))
+    counts = _counts(model, n_views)
     if not together:
         return [Axes.learn([X], count) for X, count in zip(features, counts, strict=True)]
+    features = list(features)
     axes = Axes.learn(features, max(counts))
     starts = np.cumsum([X.shape[0] for X in features])[:-1]
     return [replace(axes, scores=part) for part in np.split(axes.scores, starts)]
@@ -161,6 +164,12 @@ def coordinate_directions(
 def usual_power(relevance: Relevance) -> float:
     """What ``coordinate_power="auto"`` stands for."""
     return 0.5 if relevance.has_classes else 1.0
+
+
+def _drained(parts: list[Any]) -> Iterator[Any]:
+    """Empty a list one part at a time, so that a view's copy is freed as soon as it is used."""
+    while parts:
+        yield parts.pop(0)
 
 
 def _counts(model: Any, n_views: int) -> list[int]:

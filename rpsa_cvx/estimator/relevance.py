@@ -21,9 +21,12 @@ class Relevance(Protocol):
     def has_classes(self) -> bool:
         """Whether an item has many relevant items, and not just its counterparts."""
 
-    def agreement(self, features: Sequence[Array]) -> tuple[list[Array], Blocks]:
+    def agreement(
+        self, features: Sequence[Array], scales: Sequence[Array]
+    ) -> tuple[list[Array], Blocks]:
         """Orthonormal frames Q_v, and the blocks ``Q_u' X_u' T_uv X_v Q_v`` with u <= v.
 
+        X_v is ``features[v] * scales[v]``, which is as large as the data and so is not formed.
         The frames hold all that the blocks can reach. A block that is left out is zero.
         """
 
@@ -56,11 +59,13 @@ class SharedLabels:
         """Whether every view has more than two items a label."""
         return all(np.count_nonzero(Y.sum(axis=0)) * 2 < Y.shape[0] for Y in self.members)
 
-    def agreement(self, features: Sequence[Array]) -> tuple[list[Array], Blocks]:
+    def agreement(
+        self, features: Sequence[Array], scales: Sequence[Array]
+    ) -> tuple[list[Array], Blocks]:
         """See :class:`Relevance`."""
         frames, sums = [], []
-        for Y, X in zip(self.members, features, strict=True):
-            total = Y.T @ X
+        for Y, X, scale in zip(self.members, features, scales, strict=True):
+            total = (Y.T @ X) * scale
             few = len(total) < X.shape[1]  # then the blocks cost what the classes cost
             frames.append(np.linalg.qr(total.T)[0] if few else np.eye(X.shape[1]))
             sums.append(total @ frames[-1] if few else total)
@@ -83,12 +88,14 @@ class Links:
             matrix = matrix + sparse.csr_array((weights, tuple(items.T)), matrix.shape)
         return cls(matrix + matrix.T)
 
-    def agreement(self, features: Sequence[Array]) -> tuple[list[Array], Blocks]:
+    def agreement(
+        self, features: Sequence[Array], scales: Sequence[Array]
+    ) -> tuple[list[Array], Blocks]:
         """See :class:`Relevance`."""
         ends = np.cumsum([len(X) for X in features])
         rows = [slice(end - len(X), end) for end, X in zip(ends, features, strict=True)]
         blocks = {}
         for u, v in combinations_with_replacement(range(len(features)), 2):
             if (part := self.matrix[rows[u], rows[v]]).nnz:
-                blocks[u, v] = features[u].T @ (part @ features[v])
+                blocks[u, v] = features[u].T @ (part @ features[v]) * np.outer(scales[u], scales[v])
         return [np.eye(X.shape[1]) for X in features], blocks

@@ -31,8 +31,12 @@ class LCFS(ConvexEstimator):
 
     Parameters
     ----------
-    lambda1, lambda2, coupling
-        As for :class:`LCFSProblem`, whose ``Y`` is the ``y`` of ``fit``.
+    lambda1 : float
+        The weight of the l21 norms. The larger it is, the fewer features are kept.
+    lambda2 : float
+        The weight of the trace norm, which couples the views.
+    coupling : {"concatenation", "difference"}
+        Whether that norm is of the embedded views side by side, or of the difference of two.
     targets : {"auto", "classes", "values"}
         How to read one column of numbers. For ``"auto"``, whole numbers are classes, and a column
         with any fraction is a value to regress on. Give ``"values"`` for ages in whole years.

@@ -24,6 +24,8 @@ class ITML(MetricLearner):
     Parameters
     ----------
     gamma : float
+        The cost of a broken bound. Choose it by validation: where many bounds must break, too large
+        a value does worse than the Euclidean distance.
     n_constraints : int, optional
         The couples of each kind to draw. By default 20 times the square of the number of classes.
     bounds : (upper, lower), optional

@@ -31,8 +31,12 @@ class JFSSL(LCFS):
 
     Parameters
     ----------
-    lambda1, lambda2, beta : float
+    lambda1, lambda2 : float
+        The weights of the l21 norms and of the graph.
+    beta : float
+        The weight of an edge within a view.
     n_neighbors : int
+        Each row has such an edge to this many of its nearest rows.
     """
 
     beta: float = 1.0

@@ -54,6 +54,7 @@ class RPSAProblem(RPSAFormulation, Problem):
         A bare array numbers the items through the views: all of view 0, then view 1, and so on.
     pairs : Pairs or an integer array of shape (P, 2), optional
     gamma1, gamma2 : float
+        The weights of the triplets' loss and of the pairs' squared distances.
     weights : array of shape (K,), optional
         The ``w_t``. They multiply any weights that the triplets carry.
     margin : float or array of shape (K,)
@@ -64,9 +65,10 @@ class RPSAProblem(RPSAFormulation, Problem):
         Adds this multiple of ``tr A``, which lowers the rank.
     prior : symmetric array of shape (D, D), optional
         The first term becomes ``1/2 |A - prior|^2``.
-    regularizer : a term or a function of A, optional
-        Replaces the first term. See :mod:`rpsa_cvx.variants`.
-    constraints : a term or a function of A that returns a list of constraints, optional
+    regularizer : term or function, optional
+        A convex function of A, which replaces the first term. See :mod:`rpsa_cvx.variants`.
+    constraints : term or function, optional
+        A function takes A, and returns a list of cvxpy constraints.
 
     Examples
     --------

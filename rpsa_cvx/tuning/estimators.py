@@ -45,6 +45,7 @@ class SelfTuning(BaseEstimator):
     n_jobs : int, optional
         As for joblib, whose backend may be Dask.
     progress : bool
+        Show a bar for the search and for the last fit.
     tol : float
         The duality gap of the last fit.
     class_weight, unmatched, unlabeled, random_state

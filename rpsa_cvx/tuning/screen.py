@@ -75,7 +75,7 @@ def screen(
     model = kind(**settings, coordinates="canonical", random_state=seed)
     views, names, columns = checked_views(train.study)
     maps, features = scale_and_map(model, views, names, together=False)
-    axes = principal_axes(model, features, together=False)
+    axes = principal_axes(model, features, len(features), together=False)
     relevance = model._relevance(train.study, train.supervision)
     scores = [
         replace(own, coordinates=along.basis).embed(

@@ -23,6 +23,10 @@ def formulations(A):
     return {
         "LogDet": {"regularizer": V.log_det},
         "Frobenius + 3 l21": {"regularizer": V.frobenius + 3 * V.l21_rows},
+        "the same, and a trace of at most 2": {
+            "regularizer": V.frobenius + 3 * V.l21_rows,
+            "constraints": V.trace_at_most(2),
+        },
         "Frobenius + l1": {"regularizer": V.frobenius + V.l1},
         "Frobenius + nuclear block": {"regularizer": V.frobenius + 3 * V.nuclear_block()},
         "trace bound": {"constraints": V.trace_at_most(A.trace() / 2)},

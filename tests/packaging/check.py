@@ -18,10 +18,9 @@ from pathlib import Path, PurePosixPath
 ROOT = Path(__file__).resolve().parents[2]
 TOP_FILES = {".gitignore", "Makefile", "PKG-INFO", "README.md", "pyproject.toml"}
 SUFFIXES = {
-    "rpsa_cvx": {".py", ".pyi", ".typed"},
-    "tests": {".py", ".npz", ".json", ".pickle"},
-    "docs": {".md", ".py", ".png", ".svg", ".json"},
-    "notebooks": {".ipynb", ".md", ".py"},
+    "rpsa_cvx": {".py", ".pyi", ".typed", ".ipynb", ".md", ".css"},
+    "tests": {".py", ".npz", ".json", ".pickle", ".mat"},
+    "docs": {".md", ".py", ".png", ".gif", ".svg", ".json", ".m"},
 }
 MAX_SDIST_BYTES = 10_000_000
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
@@ -58,8 +57,8 @@ def build(work):
 def check_contents(wheel, sdist):
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
-    expected = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("rpsa_cvx/**/*.py")}
-    expected |= {"rpsa_cvx/py.typed", "rpsa_cvx/__init__.pyi"}
+    files = (path.relative_to(ROOT).as_posix() for path in ROOT.glob("rpsa_cvx/**/*"))
+    expected = {name for name in files if belongs(PurePosixPath(name))}
     require(shipped == expected, f"the wheel lacks or should not hold {shipped ^ expected}")
     with tarfile.open(sdist) as archive:
         paths = [PurePosixPath(name.partition("/")[2]) for name in archive.getnames()]
@@ -105,6 +104,8 @@ def check_install(work, name, source, read_only=False):
     cached = any(home.rglob("*.nbi"))
     require(cached != read_only, f"compiled loops were {'' if cached else 'not '}cached")
     set_writable(home, True)
+    run(home / "bin/rpsa-cvx", "course", "course", cwd=home)
+    require(any(home.glob("course/student/*.ipynb")), "the course was not copied")
     print(f"ok: {name}{', read-only and with no cache' * read_only}", flush=True)
 
 

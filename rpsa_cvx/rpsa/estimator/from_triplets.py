@@ -30,10 +30,14 @@ class RPSA(RPSAEstimator):
     gamma1, gamma2 : float
         The weights of the triplets' loss and of the pairs' squared distances.
     loss : "hinge", "squared_hinge", "logistic", SmoothLoss or a function of cvxpy expressions
-    margin, trace_penalty, prior
-        As for :class:`RPSAProblem`. The prior is a matrix on the preprocessed features, or
-        ``"identity"`` for views with the same features, which are then changed as little as
-        possible.
+        What a triplet is charged for its margin.
+    margin : float, or one per triplet
+        How much farther k should be than j, in squared distance.
+    trace_penalty : float
+        The weight of ``tr A``, which lowers the number of dimensions.
+    prior : array of shape (D, D) or "identity", optional
+        The matrix on the preprocessed features that A is pulled towards, in place of zero.
+        ``"identity"`` is for views with the same features, which then change as little as possible.
     shared_map : bool
         Learn one map for all views, which must have the same features.
 

@@ -1,7 +1,8 @@
 """Any formulation in working coordinates, read through its terms' fast faces.
 
     primal(A)  = h(A) + sum_k g_k(A) + <B, A> + triplet term(A)
-    dual(u, Y) = offset(u) - sum_k g_k*(Y_k) + min over PSD A of h(A) + <B - M(u) + sum_k Y_k, A>
+    dual(u, Y) = offset(u) - sum_k g_k*(Y_k) + min over PSD A of h(A) + <sum_k Y_k - M, A>
+    M          = sum_t u_t C_t - B
 
 h gathers all that depends on the eigenvalues alone, and each g_k has a prox and a conjugate. If any
 term has neither face, a conic solver finds the minimum in the dual, with every term inside it.

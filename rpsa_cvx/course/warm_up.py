@@ -8,7 +8,8 @@ from importlib import import_module
 from rpsa_cvx import AllTriplets, RPSAProblem, datasets, neighbor_pairs, random_triplets, solve
 
 
-def main():
+def main() -> None:
+    """Solve the toy in every way that the lessons do."""
     print("Compiling the solvers' loops. The first time, this takes about half a minute.")
     import_module("matplotlib.pyplot")  # its first import indexes the fonts
     views, y = datasets.make_toy(spread=0.5).subset()
