@@ -41,7 +41,7 @@ def _cutting_plane(path: Path) -> None:
         ax.plot(cut_at[n], touch, "o", color=ORANGE, label="the new cut touches")
         ax.plot(step.A, step.lower_model(step.A), "v", color=BLUE, label="the model's minimum")
         ax.set(title=f"After cut {n + 1}, the gap is {step.gap:.2%}", xlabel="$A$")
-        ax.set_ylim(0, 1.05 * max(objective))
+        ax.set_ylim(0.9 * min(objective), 0.8 * max(objective))
         ax.legend(loc="upper right")
 
     _save(ax.figure, draw, len(steps), 1, path)
@@ -59,22 +59,25 @@ def _common_space(path: Path) -> None:
         maps.append(maps[-1] - 0.06 * (1 - k / 60) * slope / np.linalg.norm(slope))
     values = [problem.primal(W @ W.T) for W in maps]
     space, curve = panels(2, size=(3.4, 3.6))
+    (line,) = curve.semilogy(values, color=BLUE)
+    curve.set_xlabel("step")
 
     def draw(n: int) -> None:
         embedded = [X @ W for X, W in zip(views.arrays, np.split(maps[n], 2), strict=True)]
         space.clear()
         turned = facing(embedded, views.arrays[0])
-        draw_views(space, turned, y, "A line joins an item's two views", links=True, limit=2.2)
-        curve.clear()
-        curve.semilogy(values[: n + 1], color=BLUE)
-        curve.set(title=f"$P(A)$ = {values[n]:.1f}", xlabel="step", xlim=(0, len(maps)))
-        curve.set_ylim(min(values) / 1.5, 1.5 * max(values))
+        draw_views(space, turned, y, "A line joins an item's two views", links=True, limit=1.6)
+        line.set_data(range(n + 1), values[: n + 1])
+        curve.set_title(f"The objective is {values[n]:.1f}")
 
     _save(space.figure, draw, len(maps), 8, path)
 
 
 def _save(figure: Figure, draw: Callable[[int], None], count: int, rate: int, path: Path) -> None:
     """Play ``rate`` frames a second, and rest on the first and the last."""
+    draw(0)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # laying out each frame is slow, and makes the axes jitter
     frames = np.pad(np.arange(count), rate * _PAUSE_SECONDS, mode="edge")
     FuncAnimation(figure, draw, frames).save(path, writer="pillow", fps=rate)  # type: ignore[arg-type]
     plt.close(figure)
