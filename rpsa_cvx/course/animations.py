@@ -79,5 +79,5 @@ def _save(figure: Figure, draw: Callable[[int], None], count: int, rate: int, pa
     figure.draw_without_rendering()
     figure.set_layout_engine("none")  # laying out each frame is slow, and makes the axes jitter
     frames = np.pad(np.arange(count), rate * _PAUSE_SECONDS, mode="edge")
-    FuncAnimation(figure, draw, frames).save(path, writer="pillow", fps=rate)  # type: ignore[arg-type]
+    FuncAnimation(figure, draw, frames).save(path, writer="pillow", fps=rate)
     plt.close(figure)

@@ -40,8 +40,8 @@ def draw_views(
     if links:
         lines = list(np.stack([a, b], axis=1))
         ax.add_collection(LineCollection(lines, colors=COLOURS[y], linewidths=0.6, alpha=0.35))
-    ax.scatter(*a.T, s=18, c=COLOURS[y], linewidths=0)
-    ax.scatter(*b.T, s=24, c="none", edgecolors=COLOURS[y], linewidths=0.9, marker="^")
+    ax.scatter(a[:, 0], a[:, 1], s=18, c=COLOURS[y], linewidths=0)
+    ax.scatter(b[:, 0], b[:, 1], s=24, c="none", edgecolors=COLOURS[y], linewidths=0.9, marker="^")
     reach = limit or 1.1 * max(np.abs(a).max(), np.abs(b).max())
     ax.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set(xticks=[], yticks=[])
