@@ -23,7 +23,7 @@ class OneSlackOracle(RPSAModel):
     For up to 8 triplets all 2^K constraints are written out. For more, solving adds the most
     violated ones (Eq. 17) until the gap closes, which suits up to about a hundred triplets.
 
-    A vector c picks one tangent of each triplet's hinge: the flat one or the falling one. The
+    A vector z (the paper's c) picks one tangent of each triplet's hinge: flat or falling. The
     smooth losses have a tangent at every margin, so their constraints are always generated. They
     become so nearly parallel that SCS crawls, so there the default conic solver is Clarabel.
 
@@ -33,7 +33,7 @@ class OneSlackOracle(RPSAModel):
     xi : cvxpy.Variable
         The one slack.
     cuts : array of shape (number of constraints, K)
-        The vectors c that are in ``cvxpy_problem``.
+        The vectors z that are in ``cvxpy_problem``.
     """
 
     name = "cvxpy-one-slack"
@@ -55,7 +55,7 @@ class OneSlackOracle(RPSAModel):
         self._visited = [1 - self._targets]
         self.default_solver = "SCS" if self._is_hinge else "CLARABEL"
         if self._is_hinge and K <= MAX_WRITTEN_OUT:
-            # A margin of 0 gives c = 1, and a margin of 2 gives c = 0.
+            # A margin of 0 gives z = 1, and a margin of 2 gives z = 0.
             self._add_tangents(np.array(list(product((0.0, 2.0), repeat=K))))
         else:
             self._add_tangents(np.array(self._visited))

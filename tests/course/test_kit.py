@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from rpsa_cvx.cli import main
-from rpsa_cvx.course.editions import lessons, source, student_edition, tagged
+from rpsa_cvx.course.editions import label, lessons, source, student_edition, tagged
 
 LESSONS = lessons()
 
@@ -49,9 +49,9 @@ def test_the_student_edition_holds_no_solution_and_no_output(name):
 @pytest.mark.notebooks
 @pytest.mark.parametrize("name", LESSONS)
 def test_the_blank_edition_earns_nothing(name, kit, grade):
-    results = grade(name, kit / "student" / f"{name}.ipynb")
-    assert (results.total, results.possible) == (0, len(tagged(LESSONS[name], "check")))
-    for cell in tagged(results.notebook, "check"):
+    scores, executed = grade(name, kit / "student" / f"{name}.ipynb")
+    assert scores == {label(check): 0 for check in tagged(LESSONS[name], "check")}
+    for cell in tagged(executed, "check"):
         assert cell.outputs[-1].ename == "NotImplementedError"
 
 
@@ -65,8 +65,7 @@ def test_a_task_earns_its_point_by_its_answer_and_not_by_the_notebook_s_check(gr
     for check in tagged(notebook, "check"):
         check["source"] = "pass"
     (tmp_path / "mine.ipynb").write_text(json.dumps(notebook))
-    results = grade(name, tmp_path / "mine.ipynb")
-    assert [results.get_score(task) for task in ("triplet_matrix", "accuracy_from")] == [1, 0]
+    assert grade(name, tmp_path / "mine.ipynb")[0] == {"triplet_matrix": 1, "accuracy_from": 0}
 
 
 @pytest.mark.notebooks

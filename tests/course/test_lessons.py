@@ -80,14 +80,14 @@ def test_the_solutions_run_alone_without_compiling_and_earn_full_marks(name, kit
     before = set(compiled.rglob("*.nbc"))
     assert before
 
-    results = grade(name, kit / "lessons" / f"{name}.ipynb")
+    scores, executed = grade(name, kit / "lessons" / f"{name}.ipynb")
 
-    assert complaints(outputs_of(results.notebook)) == []
-    assert results.total == results.possible == len(tagged(LESSONS[name], "check"))
+    assert complaints(outputs_of(executed)) == []
+    assert scores == {label(check): 1 for check in tagged(LESSONS[name], "check")}
     late = sorted(file.name for file in set(compiled.rglob("*.nbc")) - before)
     assert not late, f"course/warm_up.py should compile {late}"
     if tagged(LESSONS[name], "live"):  # a slider shows its errors in its own output
-        (widgets,) = results.notebook.metadata.widgets.values()
+        (widgets,) = executed.metadata.widgets.values()
         shown = [out for w in widgets["state"].values() for out in w["state"].get("outputs", [])]
         assert complaints(shown) == []
         assert any("image/png" in output.get("data", {}) for output in shown)
