@@ -2,9 +2,13 @@ import os
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever modules are loaded, and has no setting for it.
+# The examples would then depend on which tests the same process ran before.
+providers._get_local_constants = providers.Constants
 
 # The quick tests, `pytest -m "not slow"`, leave out the lessons, whatever needs the papers' data,
 # tests that are marked slow, and those whose names start like this.

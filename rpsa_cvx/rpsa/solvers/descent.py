@@ -28,13 +28,15 @@ def descend(
     """Yield ``(x, value, gradient)`` at the start and after each step, until no step helps."""
     moves, changes = np.zeros((_MEMORY, len(x))), np.zeros((_MEMORY, len(x)))
     curvatures, count, scale = np.zeros(_MEMORY), 0, 1.0
-    while True:
+    idle = 0  # steps in a row that were too short for float64 to show any effect
+    while idle < _MEMORY:
         yield x, value, gradient
         direction = _two_loops(gradient, moves, changes, curvatures, count, scale)
         found = _line_search(function, x, value, direction, inner(gradient, direction))
         if found is None:
             return
         move, change = found[0] - x, found[2] - gradient
+        idle = idle + 1 if found[1] == value and not change.any() else 0
         x, value, gradient = found
         curvature, length = inner(move, change), inner(change, change)
         if curvature > 0 and length > 0:
