@@ -127,7 +127,11 @@ class CCA(_Baseline):
         model = self._algorithm(
             min(self.n_components or rank, rank), scale=False, max_iter=self.max_iter, tol=self.tol
         )
-        model.fit(centred[0] @ bases[0], centred[1] @ bases[1])
+        first, second = centred[0] @ bases[0], centred[1] @ bases[1]
+        if not (first.T @ second).any():
+            self.n_iter_ = 0
+            return _no_directions(centred)
+        model.fit(first, second)
         self.n_iter_ = max(model.n_iter_, default=0)
         return [bases[0] @ model.x_rotations_, bases[1] @ model.y_rotations_]
 
@@ -195,6 +199,8 @@ class Procrustes(_Baseline):
         bases = [_row_space(X) for X in centred]
         first, *others = (X @ basis for X, basis in zip(centred, bases, strict=True))
         crosses = [scores.T @ first for scores in others]
+        if not any(cross.any() for cross in crosses):
+            return _no_directions(centred)
         axes = _row_space(np.vstack(crosses))
         rotations = [axes]
         for cross in crosses:
@@ -406,6 +412,11 @@ def _classes(training: Training, method: CommonSpaceEstimator) -> list[Labels]:
     if labels[0].multiple:
         raise ValueError(f"{type(method).__name__} needs one class per item, but y has label sets")
     return labels
+
+
+def _no_directions(views: list[Array]) -> list[Array]:
+    """Maps to zero, for views that do not correlate at all. The fit then warns of its collapse."""
+    return [np.zeros((X.shape[1], 1)) for X in views]
 
 
 def _row_space(X: Array) -> Array:

@@ -117,3 +117,11 @@ def test_procrustes_is_scipys():
     rotated = B @ linalg.orthogonal_procrustes(B, A)[0]
     ours = baselines.Procrustes(preprocessing=None).fit_transform([A, B])
     np.testing.assert_allclose(cdist(*ours), cdist(A, rotated), atol=1e-9)
+
+
+@pytest.mark.parametrize("method", [baselines.CCA, baselines.PLS, baselines.Procrustes])
+def test_views_that_do_not_correlate_at_all_collapse_with_a_warning(method):
+    views = [[[0.0], [0.0], [1.0], [0.0]], [[0.0], [1.0], [0.0], [-1.0]]]
+    with pytest.warns(UserWarning, match="collapsed"):
+        embedded = method(1).fit_transform(views)
+    assert not np.any(embedded)
