@@ -67,7 +67,7 @@ class Model:
         """The squared distance in the common space (Eq. 5) of each of some :class:`Pairs`."""
         lengths = [X.shape[0] for X in self.views]
         first, second = Pairs.coerce(pairs, lengths).indices(lengths).T
-        items = sparse.csr_array(sparse.block_diag(self.views))
+        items = sparse.block_diag([sparse.coo_array(X) for X in self.views], format="csr")
         apart = to_dense(items[first] - items[second])
         if isinstance(A, np.ndarray):
             return np.sum((apart @ A) * apart, axis=1)
