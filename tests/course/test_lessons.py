@@ -1,9 +1,9 @@
 """The lessons run from scratch at full marks, and what is stored of them is small and clean."""
 
-import json
 import re
 import subprocess
 import sys
+from importlib.resources import files
 
 import pytest
 
@@ -39,7 +39,7 @@ def test_each_lesson_has_its_number_and_leads_to_the_next():
 @each_lesson
 def test_stored_outputs_are_small_and_from_one_clean_run(name):
     cells, outputs = code_cells(LESSONS[name]), outputs_of(LESSONS[name])
-    assert len(json.dumps(LESSONS[name])) <= MAX_BYTES
+    assert len((files("rpsa_cvx.course") / "lessons" / f"{name}.ipynb").read_bytes()) <= MAX_BYTES
     assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
     assert complaints(outputs) == []
     assert any("image/png" in output.get("data", {}) for output in outputs)
