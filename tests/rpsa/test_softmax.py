@@ -5,6 +5,7 @@ from scipy.special import log_softmax
 
 from rpsa_cvx import AllTriplets, RPSAProblem, SupervisedRPSA, solve, testing, variants, verify
 from rpsa_cvx.rpsa.solvers import softmax
+from rpsa_cvx.solving.monitor import Monitor
 from tests.paired_data import paired_data
 
 GRID = testing.rpsa_grid(all_triplets=True)
@@ -63,3 +64,25 @@ def test_the_estimator_takes_blocks_when_the_set_is_large():
     assert model.make_problem(views).loss_term == variants.softmax_in_blocks(512)
     assert model.make_problem([X[:99] for X in views]).loss_term is variants.softmax
     assert model.fit(views).solution_.converged and model.score([X[:50] for X in views]) > 0.7
+
+
+@pytest.mark.parametrize("scale", [1, 30])
+def test_one_stochastic_epoch_makes_most_of_the_descent(scale):
+    problem = pairs_problem(1200, loss=variants.softmax_in_blocks(20))
+    problem = problem.replace(views=[scale * X for X in problem.views])
+    optimum, at_zero = solve(problem, tol=1e-4).primal, problem.objective_at_zero
+    assert optimum < 0.8 * at_zero
+    start = softmax._one_epoch(problem.objective, Monitor(problem, 1e-4))
+    assert problem.objective.primal(start) - optimum < (at_zero - optimum) / 2
+
+
+def test_batches_share_out_the_blocks_and_each_stands_for_all():
+    views, _ = paired_data(240)
+    labels = AllTriplets([np.arange(240)] * 3)
+    problem = RPSAProblem([*views, views[0]], labels, loss=variants.softmax_in_blocks(20))
+    term = problem.objective.term
+    batches = term.batches(5)
+    assert sum(batch.count for batch in batches) == term.count and len(batches) == 5
+    for batch in batches:
+        assert batch.at_zero == pytest.approx(term.at_zero)
+        assert len({(block.view, block.other) for block in batch.contrasts.blocks}) == 3

@@ -58,7 +58,8 @@ def laplacian_form(span: Span, degrees: Array, products: Array) -> Array:
     """``X' L X`` from L's diagonal and ``X' E X``, where E holds each edge's weight once."""
     half = -products
     for X, rows, columns in zip(span.features, span.rows, span.columns, strict=True):
-        half[columns, columns] += X.T @ (degrees[rows, None] / 2 * X)
+        if degrees[rows].any():
+            half[columns, columns] += X.T @ (degrees[rows, None] / 2 * X)
     return half + half.T
 
 

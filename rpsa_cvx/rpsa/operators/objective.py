@@ -71,8 +71,11 @@ class Objective:
 
     def pair_term(self, factor: Array) -> float:
         """``<B, W W'>``, as a sum of squares so that it cannot round below zero."""
+        trace = self.trace_penalty * inner(factor, factor)
+        if not len(self.pairs):
+            return trace
         distances = listed.margins(self.span.embed(factor), self.pairs[:, [0, 0, 1]].copy())
-        return inner(self.pair_costs, distances) + self.trace_penalty * inner(factor, factor)
+        return inner(self.pair_costs, distances) + trace
 
     def primal(self, factor: Array) -> float:
         """The objective of Eq. 8 at ``A = W W'``."""

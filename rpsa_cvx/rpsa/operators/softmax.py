@@ -23,6 +23,7 @@ from rpsa_cvx.rpsa.operators.triplet_terms import Line, Plane
 
 _UNDERFLOW = 60.0  # weights below exp(-60) of the largest would only make slow, subnormal numbers
 _SAME_POINT = 1e-13
+_LEAST_BATCH = 4  # blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,17 @@ class SoftmaxTerm:
         step = round(self.count / size)
         if step < 2 or len(blocks) < step * max(n_views * (n_views - 1) // 2, 1):
             return None
-        fewer = replace(self.contrasts, blocks=blocks[::step])
+        return self._of_blocks(blocks[::step])
+
+    def batches(self, most: int) -> list[Self]:
+        """Up to so many terms that share out the blocks, each weighted to stand for them all."""
+        blocks = self.contrasts.blocks
+        couples = len({(block.view, block.other) for block in blocks})
+        count = int(np.clip(len(blocks) // max(couples, _LEAST_BATCH), 1, most))
+        return [self._of_blocks(blocks[first::count]) for first in range(count)]
+
+    def _of_blocks(self, blocks: list[Block]) -> Self:
+        fewer = replace(self.contrasts, blocks=blocks)
         return replace(self, contrasts=fewer, cost=self.cost * self.count / fewer.n_distances)
 
     def mean_scatter(self) -> Array:
@@ -166,7 +177,7 @@ class SoftmaxTerm:
     def _weigh(self, block: Block, distances: Array) -> tuple[Array, Array]:
         """The block's loss, entropy and pull, and ``P - T`` summed over its two directions."""
         alone = block.view == block.other
-        matches = np.nonzero(self.contrasts.relevant(block))
+        matches = np.divmod(np.flatnonzero(self.contrasts.relevant(block)), distances.shape[1])
         if alone:
             np.fill_diagonal(distances, distances.max() + 2 * _UNDERFLOW)
         sums, edges = np.zeros(3), None

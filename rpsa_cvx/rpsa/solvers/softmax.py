@@ -1,10 +1,11 @@
 """L-BFGS on a factor of A, for the softmax loss, which is smooth and has an answer of high rank.
 
-On a large set the steps are taken in float32, from the answer to a sample of the blocks. Only
+On a large set the steps are taken in float32, from where one stochastic epoch has ended. Only
 bounds that were computed in float64 are recorded.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -15,18 +16,24 @@ from rpsa_cvx.rpsa.cuts import Tangent, as_cuts
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.solvers.descent import descend
-from rpsa_cvx.rpsa.solvers.proximal.preconditioner import Curvature, new_columns, whitening
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
+    Curvature,
+    eigh,
+    new_columns,
+    precision_for,
+    whitening,
+)
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
 
 if TYPE_CHECKING:
     from rpsa_cvx.rpsa.problem import RPSAProblem
 
 _LARGE, _FLOAT32_GAP = 1_000_000, 1e-4  # distances in a pass, and the least gap that float32 shows
-# A sample at its full weight would fit its own noise, and a smaller gap would too.
-_SAMPLING_RATIO, _SAMPLE_WEIGHT, _SAMPLE_GAP = 6, 0.4, 0.05
+# More batches make the epoch's steps too noisy, and each costs a decomposition.
+_BATCHES, _MOMENTUM, _BATCH_CURVATURE = 14, 0.5, 10
 _CURVATURE = 0.3  # of the multipliers' total size: the variance of a distance under the softmax
-_STEPS = 6  # between two renewals of the preconditioner and of the columns
-_ROUNDS_UNRECORDED = 6  # a pass in float64 costs two in float32
+_STEPS = 12  # between two renewals of the preconditioner and of the columns
+_ROUNDS_UNRECORDED = 3  # a pass in float64 costs two in float32
 _NEW_COLUMN_SIZE = 0.1
 _AIM = 0.9  # of the tolerance, so that float64 agrees
 _PATIENCE, _PROGRESS = 30, 0.8
@@ -66,17 +73,37 @@ class Descent:
 
 def _first_factor(objective: Objective, monitor: Monitor, rough: bool) -> Array:
     term: Any = objective.term
-    sample = term.sample(term.count / _SAMPLING_RATIO) if rough else None
-    if sample is not None:
-        smaller = replace(objective, term=sample.times(_SAMPLE_WEIGHT))
-        state = _State(smaller, _first_factor(smaller, monitor, sample.count > 8 * _LARGE), rough)
-        state.improve(_SAMPLE_GAP, monitor)
-        return state.factor
+    if rough and (factor := _one_epoch(objective, monitor)).any():
+        return factor
     plane = term.evaluate(np.zeros_like(objective.B), np.float64)[1]
     spreads, basis = np.linalg.eigh(term.mean_scatter())
     whitened = whitening(basis, plane.mass * np.abs(spreads), plane.mass / 2 or 1.0)
     factor = new_columns(objective.linear - plane.matrix, whitened, len(basis), every=True)
     return _NEW_COLUMN_SIZE * factor if factor.size else objective.zero
+
+
+def _one_epoch(objective: Objective, monitor: Monitor) -> Array:
+    """Projected stochastic gradient steps with momentum, from A = 0. Zero if they do not help.
+
+    On the scatter's axes, entry (i, j) of A is given the curvature ``(h_i h_j)^2``. In a metric of
+    that form, the nearest PSD matrix is still one decomposition away.
+    """
+    term: Any = objective.term
+    spreads, axes = np.linalg.eigh(term.mean_scatter())
+    dtype = precision_for(objective.span)
+    factor, velocity, value = objective.zero, 0.0, np.inf
+    for batch in islice(cycle(term.batches(_BATCHES)), _BATCHES):
+        A = factor @ factor.T
+        loss, plane = batch.evaluate(A, np.float32)
+        value = loss + inner(A, A) / 2 + inner(objective.linear, A)
+        h = (1 + _BATCH_CURVATURE * plane.mass * spreads**2) ** 0.25
+        scaled, descent = (axes * h).T @ factor, plane.matrix - objective.linear - A
+        velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * (axes / h).T @ descent @ (axes / h)
+        values, vectors = eigh((scaled @ scaled.T + velocity).astype(dtype))
+        factor = (axes / h) @ (vectors[:, values > 0] * np.sqrt(values[values > 0]))
+        if monitor.out_of_time:
+            return factor
+    return factor if value < term.at_zero else objective.zero
 
 
 class _State:
@@ -108,7 +135,8 @@ class _State:
 
     def _round(self, goal: float, monitor: Monitor) -> None:
         pull = _CURVATURE * self.plane.mass
-        curvature = Curvature(self.factor, pull * self.scatter, pull / 2, self.slack)
+        dtype = precision_for(self.objective.span) if self.rough else np.float64
+        curvature = Curvature(self.factor, pull * self.scatter, pull / 2, self.slack, dtype)
         room = len(self.factor) - self.factor.shape[1]
         columns = new_columns(self.slack, curvature.whitened, room)
         start = curvature.without_negligible_columns(
