@@ -1,5 +1,6 @@
 """LCFS as a scikit-learn estimator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -135,14 +136,25 @@ class LCFS(ConvexEstimator):
 
     def _keep(self, solution: Solution, problem: Any, training: Training) -> None:
         super()._keep(solution, problem, training)
-        embedded = np.vstack([X @ U for X, U in zip(training.features, solution.U, strict=True)])
-        self.axes_ = np.linalg.eigh(embedded.T @ embedded)[1][:, ::-1].copy()
+        self.axes_ = _principal_axes(training.features, solution.U)
 
     def _embed(self, X: Matrix, v: int, n_components: int | None, name: str) -> Array:
         scores = super()._embed(X, v, None, name)
         if n_components is None:
             return scores
         return scores @ leading_columns(self.axes_, n_components)
+
+
+def _principal_axes(views: Sequence[Matrix], U: Sequence[Array]) -> Array:
+    """The eigenvectors (c x c) of ``sum_v U_v' X_v' X_v U_v``, by decreasing eigenvalue."""
+    rank = sum(map(len, U))
+    if rank < U[0].shape[1]:  # with more classes than features, most axes are never reached
+        axes = np.linalg.qr(np.vstack(U).T, mode="complete")[0]
+        reached = axes[:, :rank]
+        axes[:, :rank] = reached @ _principal_axes(views, [U_v @ reached for U_v in U])
+        return axes
+    embedded = np.vstack([X @ U_v for X, U_v in zip(views, U, strict=True)])
+    return np.linalg.eigh(embedded.T @ embedded)[1][:, ::-1].copy()
 
 
 def _spread(rows: Matrix, places: IntArray, length: int) -> Matrix:

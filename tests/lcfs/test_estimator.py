@@ -56,3 +56,13 @@ def test_unpaired_views_and_missing_labels_are_refused():
         LCFS().fit([VIEWS[0], VIEWS[1][:30]], Y)
     with pytest.raises(ValueError, match="y is required"):
         LCFS().fit(VIEWS)
+
+
+@pytest.mark.parametrize("n_classes", [3, 30])
+def test_the_axes_are_the_embedding_s_principal_ones(n_classes):
+    model = LCFS(lambda1=1e-3).fit(VIEWS, np.arange(60) % n_classes)
+    Z = np.vstack(model.transform(VIEWS))
+    squares = np.linalg.svdvals(Z) ** 2
+    assert squares[1] > 1e-3
+    np.testing.assert_allclose(model.axes_.T @ model.axes_, np.eye(n_classes), atol=1e-12)
+    np.testing.assert_allclose(model.axes_.T @ Z.T @ Z @ model.axes_, np.diag(squares), atol=1e-10)

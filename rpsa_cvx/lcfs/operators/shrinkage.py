@@ -28,7 +28,7 @@ def clip_singular_values(matrix: Array, limit: float) -> Array:
         return np.zeros_like(matrix)
     # The small factor R has the same singular values and right vectors as a tall matrix.
     _, values, right = np.linalg.svd(np.linalg.qr(matrix, mode="r"), full_matrices=False)
-    return matrix @ ((right.T * (limit / np.maximum(values, limit))) @ right)
+    return np.linalg.multi_dot([matrix, right.T * (limit / np.maximum(values, limit)), right])
 
 
 def trace_norm_step(Z: Array, threshold: float, coupling: str) -> Array:
