@@ -7,6 +7,7 @@ That is not so for a term that singles out rows or entries of A, so those keep e
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -22,6 +23,7 @@ from rpsa_cvx.rpsa.operators import lanes
 MAX_ORDER = 8_000
 _MATRICES_HELD = 20
 _LARGE_ORDER = 600
+_CLEARLY_NOT_ZERO = 1e-10  # of the largest eigenvalue of a Gram matrix
 
 
 class Span:
@@ -62,9 +64,16 @@ class Span:
         """Leave the cores to the triplet loops, unless matrix products are most of the work."""
         return _blas_threads(self.order)
 
+    @cached_property
+    def in_float32(self) -> "Span":
+        """A copy for rough steps. What it embeds suits a sweep, but not the loops over a list."""
+        rough = copy(self)
+        rough.features = [X.astype(np.float32) for X in self.features]
+        return rough
+
     def embed(self, factor: Array) -> Array:
         """``Z = X W`` for W of shape (R, r), padded with zero columns for the vector loops."""
-        Z = lanes.zeros(self.n_items, factor.shape[1])
+        Z = lanes.zeros(self.n_items, factor.shape[1]).astype(self.features[0].dtype, copy=False)
         for X, rows, columns in zip(self.features, self.rows, self.columns, strict=True):
             np.matmul(X, factor[columns], out=Z[rows, : factor.shape[1]])
         return Z
@@ -129,17 +138,29 @@ def _row_basis(X: Array) -> Array | None:
         if squares[0] > 1e-10 * squares[-1]:
             return None
     scaled = X[:, used] / sizes[used]
-    triangle = np.linalg.qr(scaled, mode="r") if len(X) > X.shape[1] else scaled
-    _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
-    rank = np.count_nonzero(singular > max(X.shape) * EPSILON * singular[0])
+    directions = _independent_rows(scaled, max(X.shape) * EPSILON)
+    rank = len(directions)
     if rank == X.shape[1]:
         return None
     # Householder QR keeps small rows accurate if the large ones come first.
     largest_first = np.argsort(-sizes[used], kind="stable")
-    spanning = (directions[:rank] * sizes[used]).T[largest_first]
+    spanning = (directions * sizes[used]).T[largest_first]
     basis = np.zeros((X.shape[1], rank))
     basis[np.flatnonzero(used)[largest_first]] = np.linalg.qr(spanning)[0]
     return basis
+
+
+def _independent_rows(X: Array, negligible: float) -> Array:
+    """The right singular vectors whose values exceed this share of the largest."""
+    if len(X) < X.shape[1]:
+        # The Gram matrix is far quicker, and is right if what it calls zero proves to be so.
+        squares, left = np.linalg.eigh(X @ X.T)
+        clear, rows = squares > _CLEARLY_NOT_ZERO * squares[-1], left.T @ X
+        if np.linalg.norm(rows[~clear]) <= negligible * np.sqrt(squares[-1]):
+            return (rows[clear] / np.sqrt(squares[clear])[:, None])[::-1]
+    triangle = np.linalg.qr(X, mode="r") if len(X) > X.shape[1] else X
+    _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
+    return directions[singular > negligible * singular[0]]
 
 
 def _slices(sizes: Sequence[int]) -> list[slice]:

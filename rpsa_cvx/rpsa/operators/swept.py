@@ -55,6 +55,7 @@ def gradient(span: Span, triplets: AllTriplets, Z: Array, ramp: Ramp) -> tuple[S
 
     def collect(G: Array, block: AnchorBlock, edges: Array) -> None:
         anchors, gallery = _item_rows(span, block)
+        edges = edges.astype(Z.dtype, copy=False)
         G[anchors] += edges @ Z[gallery]
         G[gallery] += edges.T @ Z[anchors] - edges.sum(axis=0)[:, None] * Z[gallery]
 
@@ -116,7 +117,7 @@ def _sweep(
         for block in blocks[part::n_parts]:
             anchors, gallery = _item_rows(span, block)
             # These lack |z_i|^2, which no margin has.
-            distances = (-2 * signs * Z[anchors]) @ Z[gallery].T
+            distances = ((-2 * signs * Z[anchors]) @ Z[gallery].T).astype(np.float64, copy=False)
             distances += squares[gallery]
             grades, edges = triplets.grades(block), np.zeros_like(distances)
             for grade in range(1, grades.max() + 1):

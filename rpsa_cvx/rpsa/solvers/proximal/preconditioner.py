@@ -64,14 +64,33 @@ def new_columns(slack: Array, whitened: Array, most: int, every: bool = False) -
 
 
 class Curvature:
-    """The model at one W. ``scatter`` and ``total`` come from the envelope."""
+    """The model at one W. ``scatter`` and ``total`` come from the envelope.
+
+    Orthonormal ``axes`` that make the scatter nearly diagonal save two decompositions. They ignore
+    what lies off the diagonal of S, which matters little under a strong regulariser.
+    """
 
     def __init__(
-        self, factor: Array, scatter: Array, total: float, slack: Array, dtype: Any = np.float64
+        self,
+        factor: Array,
+        scatter: Array,
+        total: float,
+        slack: Array,
+        dtype: Any = np.float64,
+        axes: Array | None = None,
     ) -> None:
-        self.scatter, self.total = scatter, total or 1.0
-        scatter = scatter.astype(dtype, copy=False)
-        values, vectors = eigh(slack.astype(dtype, copy=False))
+        self.scatter, self.total, self._orthonormal = scatter, total or 1.0, axes is not None
+        scatter, slack = scatter.astype(dtype, copy=False), slack.astype(dtype, copy=False)
+        if axes is None:
+            self.basis, self.slack_diagonal = self._joint_basis(factor, scatter, slack)
+        else:
+            self.basis, self.slack_diagonal = axes, np.linalg.norm(slack @ axes, axis=0)
+        self.scatter_diagonal = np.abs(_diagonal(self.basis, scatter))
+        self.whitened = whitening(self.basis, self.scatter_diagonal, self.total)
+
+    def _joint_basis(self, factor: Array, scatter: Array, slack: Array) -> tuple[Array, Array]:
+        """A basis for both H and ``|S|``, and the diagonal of ``|S|`` in it."""
+        values, vectors = eigh(slack)
         absolute = (vectors * np.abs(values)) @ vectors.T
         spreads, lengths = self._column_sizes(factor)
         rest = 2 * absolute + float(4 * _SMALL * spreads.max()) * scatter
@@ -81,17 +100,18 @@ class Curvature:
             basis = scipy.linalg.eigh(scatter, rest / np.trace(rest), check_finite=False)[1]
         except np.linalg.LinAlgError:  # a huge offset leaves rounding where the scatter should be
             basis = vectors
-        self.basis = basis / np.linalg.norm(basis, axis=0)
-        self.scatter_diagonal = np.abs(_diagonal(self.basis, scatter))
-        self.slack_diagonal = np.abs(_diagonal(self.basis, absolute))
-        self.whitened = whitening(self.basis, self.scatter_diagonal, self.total)
+        basis = basis / np.linalg.norm(basis, axis=0)
+        return basis, np.abs(_diagonal(basis, absolute))
 
     def without_negligible_columns(self, factor: Array) -> Array:
         """Rotate W so that its columns decouple, and drop those too small to matter."""
-        _, lengths, rotation = np.linalg.svd(
-            np.linalg.solve(self.whitened, factor), full_matrices=False
-        )
-        factor = factor @ rotation[lengths >= _SMALL * lengths[0]].T
+        if self._orthonormal:
+            scales = np.sum(self.whitened**2, axis=0)[:, None]
+            coordinates = self.whitened.T @ factor / scales
+        else:
+            coordinates = np.linalg.solve(self.whitened, factor)
+        squares, rotation = np.linalg.eigh(coordinates.T @ coordinates)
+        factor = factor @ rotation[:, squares >= _SMALL**2 * squares[-1]]
         spread = 2 * self.scatter_diagonal.mean() / self.total * (factor.T @ self.scatter @ factor)
         return factor @ np.linalg.eigh(spread + 2 * factor.T @ factor)[1]
 

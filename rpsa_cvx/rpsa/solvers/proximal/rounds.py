@@ -11,7 +11,7 @@ from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane
 from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope, envelope_of
 from rpsa_cvx.rpsa.solvers.proximal.full_rank import FullRankSubproblem
 from rpsa_cvx.rpsa.solvers.proximal.schedule import WARM_SHARPNESS, Progress, Schedule
-from rpsa_cvx.rpsa.solvers.proximal.subproblem import Outcome, Subproblem
+from rpsa_cvx.rpsa.solvers.proximal.subproblem import Effort, Outcome, Subproblem
 from rpsa_cvx.solving.monitor import Bound, Monitor
 
 # The search for a bound ends within this share of the distance between the bounds. Before the
@@ -36,7 +36,7 @@ class Rounds:
     ) -> None:
         self.objective, self.monitor, self.factor = objective, monitor, factor
         self.schedule = Schedule(sharpness, band)
-        self.best_gap, self.distance = 1.0, np.inf
+        self.best_gap, self.distance, self.ran_out_of_steps = 1.0, np.inf, False
         first = Tangent(factor, 1 / sharpness) if point is None else point
         self.point = objective.term.dual_point(first)
         self.plane = objective.term.plane(self.point) if plane is None else plane
@@ -61,6 +61,7 @@ class Rounds:
         self._borrowed_plane = False
         primal, dual = self.bounds()
         if outcome is not None:
+            self.ran_out_of_steps = not (outcome.finished or outcome.short_of_rank)
             self.schedule.adapt(self._progress(primal.value, dual.value), outcome)
         return primal, dual
 
@@ -84,7 +85,7 @@ class Rounds:
             envelope = envelope_of(
                 term, self.factor, self.point, self.plane, schedule.sharpness, schedule.band
             )
-            outcome = _subproblem(self.objective, envelope).minimize(
+            outcome = _subproblem(self.objective, envelope, effort).minimize(
                 self.factor, self.plane, effort, lambda: self.monitor.out_of_time
             )
             point, missed = envelope.slopes(outcome.factor)
@@ -105,10 +106,13 @@ class Rounds:
         return Progress(primal - lagrangian, lagrangian - dual, target, self.best_gap, pull)
 
 
-def _subproblem(objective: Objective, envelope: Envelope) -> Subproblem | FullRankSubproblem:
+def _subproblem(
+    objective: Objective, envelope: Envelope, effort: Effort
+) -> Subproblem | FullRankSubproblem:
     if isinstance(objective, BarrierObjective):
         return FullRankSubproblem(objective, envelope)
-    return Subproblem(objective, envelope)
+    rough = effort.axes is not None and effort.axes.dtype == np.float32
+    return Subproblem(objective, envelope, rough)
 
 
 def typical_pull(objective: Objective, point: DualPoint | None) -> float | None:

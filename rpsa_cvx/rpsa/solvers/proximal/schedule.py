@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.rpsa.solvers.proximal.subproblem import Effort, Outcome
 
 FIRST_RANK = 8  # the loops over triplets take eight columns for the price of one
@@ -22,6 +23,7 @@ _MINOR, _NEGLIGIBLE = 0.1, 0.01
 # New columns a round, as a share of the rank: many while the inner solve holds the gap open.
 _FAST_GROWTH, _SLOW_GROWTH = 1.5, 0.5
 _LARGE_PULL, _HURRIED_GROWTH = 0.1, 3  # in a hurry, grow as if the rank were a third of the order
+_HURRIED_GAP = 1e-3  # beyond it the steps need float64, and the full model of the curvature
 
 # The sharpness is multiplied by a factor in this range. More would strand the next inner solve,
 # unless the last was easy.
@@ -66,6 +68,8 @@ class Schedule:
         width of ``1 / sharpness``.
     band : float
         Only triplets whose margin is within this of the rounded corner are visited.
+    axes : array or None
+        The scatter's eigenvectors, for as long as rough steps along them will do.
     """
 
     sharpness: float
@@ -74,18 +78,22 @@ class Schedule:
     steps: int = _FIRST_STEPS
     reduction: float = _FIRST_REDUCTION
     least_rank: int = FIRST_RANK
+    axes: Array | None = None
 
-    def hurry(self, order: int, pull: float) -> None:
+    def hurry(self, axes: Array, pull: float) -> None:
         """On wide data a round costs more than spare columns do, so find the rank in few.
 
         On nearly separable data, where the pull is small, spare columns stall the inner solve.
         """
         if pull >= _LARGE_PULL:
-            self.least_rank, self.reduction = order // _HURRIED_GROWTH, _LOOSEST_REDUCTION
+            self.least_rank, self.reduction = len(axes) // _HURRIED_GROWTH, _LOOSEST_REDUCTION
+            self.axes = axes
 
     def effort(self, rank: int) -> Effort:
         """The effort for a round that starts at this rank."""
-        return Effort(int(self.growth * max(self.least_rank, rank)), self.steps, self.reduction)
+        return Effort(
+            int(self.growth * max(self.least_rank, rank)), self.steps, self.reduction, self.axes
+        )
 
     def narrow_band(self, movement: float) -> None:
         """After a step that the triplets outside the band did not spoil."""
@@ -98,6 +106,8 @@ class Schedule:
 
     def adapt(self, progress: Progress, outcome: Outcome) -> None:
         """Work on the larger part of the gap. A sharper envelope makes the inner solve harder."""
+        if progress.best_gap < _HURRIED_GAP or not (outcome.finished or outcome.short_of_rank):
+            self.axes = None
         if progress.below < progress.above:
             self._sharpen(progress, outcome)
         else:

@@ -94,7 +94,7 @@ def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
     pull = _pull_at(objective, factor)
     rounds = Rounds(objective, monitor, factor, COLD_SHARPNESS * pull)
     if _is_wide(objective):
-        rounds.schedule.hurry(len(factor), pull)
+        rounds.schedule.hurry(basis, pull)
     return rounds
 
 

@@ -10,7 +10,7 @@ from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.rpsa.solvers.descent import ROUNDING, descend
-from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope
+from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope, SweptEnvelope
 from rpsa_cvx.rpsa.solvers.proximal.preconditioner import Curvature, new_columns, precision_for
 
 _STEPS_WHILE_GROWING = 50  # enough to show where the next columns are needed
@@ -24,6 +24,7 @@ class Effort(NamedTuple):
     new_columns: int
     steps: int
     reduction: float  # of the squared norm of the preconditioned gradient
+    axes: Array | None = None  # for a cheaper model of the curvature
 
 
 class Outcome(NamedTuple):
@@ -38,15 +39,17 @@ class Outcome(NamedTuple):
 class Subproblem:
     """``1/2 |W W'|^2 + <B - A0, W W'> + envelope(X W)``."""
 
-    def __init__(self, objective: Objective, envelope: Envelope) -> None:
+    def __init__(self, objective: Objective, envelope: Envelope, rough: bool = False) -> None:
         self.objective, self.envelope = objective, envelope
-        self.linear = objective.linear - envelope.folded
+        self.span, self.linear = objective.span, objective.linear - envelope.folded
+        if rough and isinstance(envelope, SweptEnvelope):
+            self.span, self.linear = self.span.in_float32, self.linear.astype(np.float32)
 
     def __call__(self, W: Array) -> tuple[float, Array]:
-        span = self.objective.span
+        span, W = self.span, W.astype(self.linear.dtype, copy=False)
         value, gradient = self.envelope(span.embed(W))
         gram, product = W.T @ W, self.linear @ W
-        value += inner(gram, gram) / 2 + inner(W, product)
+        value += inner(gram.astype(np.float64), gram) / 2 + inner(W.astype(np.float64), product)
         return value, span.pull_back(gradient)[:, : W.shape[1]] + 2 * (W @ gram + product)
 
     def minimize(
@@ -57,7 +60,8 @@ class Subproblem:
         ceiling += ROUNDING * abs(ceiling)
         slack = factor @ factor.T + self.objective.linear - plane.matrix
         scatter, total = self.envelope.curvature()
-        curvature = Curvature(factor, scatter, total, slack, precision_for(self.objective.span))
+        dtype = precision_for(self.objective.span)
+        curvature = Curvature(factor, scatter, total, slack, dtype, effort.axes)
         if out_of_time():
             return Outcome(factor, 0.0, finished=False, short_of_rank=False)
         columns = new_columns(slack, curvature.whitened, effort.new_columns)
