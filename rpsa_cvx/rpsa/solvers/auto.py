@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
+from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.rpsa.solvers.cutting_plane import CuttingPlane
+from rpsa_cvx.rpsa.solvers.interior_point import ROUGH_GAP, InteriorPoint
 from rpsa_cvx.rpsa.solvers.lbfgsb import LBFGSB
 from rpsa_cvx.rpsa.solvers.proximal import BEYOND_FLOAT64, Proximal
 from rpsa_cvx.rpsa.solvers.proximal.preconditioner import LARGE_ORDER
+from rpsa_cvx.rpsa.solvers.proximal.rounds import Rounds
 from rpsa_cvx.rpsa.solvers.softmax import Descent
 from rpsa_cvx.solving.monitor import Monitor, Solver, Start
 
@@ -15,6 +20,9 @@ if TYPE_CHECKING:
 
 # Up to this order and so many coefficients, the oracle takes about a second.
 _SMALL_ORDER, _SMALL_MODEL = 30, 300_000
+_FEW_TRIPLETS = 50_000
+# Newton's steps pay if a proximal step is dear, few triplets are on the corner, and tol is far.
+_HIGH_RANK, _FEW_ON_THE_CORNER, _FAR_FROM_TOL = 25, 3_000, 30
 
 
 @dataclass(frozen=True)
@@ -44,17 +52,34 @@ class Auto:
         return reason
 
 
+class _ProximalUntilStiff(Proximal):
+    """Gives way to Newton's method once L-BFGS cannot finish a round."""
+
+    def _reason_to_give_up(self, rounds: Rounds, monitor: Monitor) -> str | None:
+        term, u = rounds.objective.term, rounds.point
+        assert isinstance(term, ListedTerm) and isinstance(u, np.ndarray)
+        stiff = (
+            rounds.ran_out_of_steps
+            and rounds.factor.shape[1] >= _HIGH_RANK
+            and np.count_nonzero((u > 0) & (u < term.costs)) <= _FEW_ON_THE_CORNER
+            and _FAR_FROM_TOL * monitor.tol < monitor.gap <= ROUGH_GAP
+        )
+        return "the rounds are stiff" if stiff else super()._reason_to_give_up(rounds, monitor)
+
+
 def plan(problem: "RPSAProblem") -> list[Solver]:
     """The solvers to try, in order."""
     count, order = problem.n_triplets, problem.n_reduced
     if Descent.applies_to(problem):
         return [Descent(), Proximal()]
     solvers: list[Solver] = [Proximal()]
-    if LBFGSB.applies_to(problem) and count <= 50_000:
+    if InteriorPoint.applies_to(problem) and count <= _FEW_TRIPLETS and order >= LARGE_ORDER:
+        solvers = [_ProximalUntilStiff(), InteriorPoint(), *solvers]
+    if LBFGSB.applies_to(problem) and count <= _FEW_TRIPLETS:
         # With few triplets per dimension A has a high rank, and the dual is the smaller problem.
         # At a large order its decompositions tip the balance back.
         few = (15 if order < LARGE_ORDER else 3) * order
-        solvers.insert(0 if count <= few else 1, LBFGSB(patience=5))
+        solvers.insert(0 if count <= few else len(solvers), LBFGSB(patience=5))
     if order <= 300:
         solvers.append(CuttingPlane())
     return solvers

@@ -66,8 +66,18 @@ class Proximal:
             primal, (value, point) = rounds.advance()
             if monitor.record(self.name, primal, Bound(value, whole.dual_point(point))):
                 return None
-            if reason := _reason_to_give_up(rounds, monitor):
+            if reason := self._reason_to_give_up(rounds, monitor):
                 return reason
+
+    def _reason_to_give_up(self, rounds: Rounds, monitor: Monitor) -> str | None:
+        resolution = rounds.objective.resolution(rounds.plane, rounds.factor)
+        unreachable = resolution > monitor.target
+        patience = _PATIENCE_NEAR_ONE if monitor.gap > _GAP_NEAR_ONE else _PATIENCE
+        if unreachable and resolution > _NOISY * rounds.distance:
+            patience = _PATIENCE_IN_NOISE
+        if not monitor.stalled(patience, _PROGRESS):
+            return None
+        return BEYOND_FLOAT64 if unreachable else "more rounds no longer narrow the gap"
 
 
 def listed_if_small(objective: Objective) -> Objective:
@@ -76,14 +86,3 @@ def listed_if_small(objective: Objective) -> Objective:
     if isinstance(term, SweptTerm) and term.count <= _SMALL_SET:
         return replace(objective, term=term.as_list)
     return objective
-
-
-def _reason_to_give_up(rounds: Rounds, monitor: Monitor) -> str | None:
-    resolution = rounds.objective.resolution(rounds.plane, rounds.factor)
-    unreachable = resolution > monitor.target
-    patience = _PATIENCE_NEAR_ONE if monitor.gap > _GAP_NEAR_ONE else _PATIENCE
-    if unreachable and resolution > _NOISY * rounds.distance:
-        patience = _PATIENCE_IN_NOISE
-    if not monitor.stalled(patience, _PROGRESS):
-        return None
-    return BEYOND_FLOAT64 if unreachable else "more rounds no longer narrow the gap"
