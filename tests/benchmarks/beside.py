@@ -10,11 +10,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.benchmarks import cases
 from tests.benchmarks.tuning import SETS
+
+PATIENCE = 600  # seconds, after which the hard case is given up
 
 # Each runs in a process of its own, on the benchmark modules of the tree that is measured.
 PROGRAM = """
 import pickle, sys
+import rpsa_cvx
 from rpsa_cvx import LCFS, SupervisedRPSA
 from tests.benchmarks import cases
 from tests.benchmarks.timing import compile_loops, timed, timed_solve
@@ -34,13 +38,21 @@ WORK = {
     "lcfs": "fit(LCFS(tol=1e-6), cases.wikipedia_rows(None), 9)",
     "reuters": "fit(SupervisedRPSA(), given)",
     "cora": "fit(SupervisedRPSA(), given)",
-    "hard": "solve(cases.reuters(), 1e-5, 1)",
+    "hard": f"rpsa_cvx.solve(cases.reuters(), tol=1e-5, max_time={PATIENCE}).time",
+    "captions": "fit(SupervisedRPSA(), given)",
 }
 
 
+def given(name):
+    if name in SETS:
+        views, y = SETS[name]()[0]
+        return views.arrays, y
+    return cases.captions() if name == "captions" else None
+
+
 def seconds(tree, name):
-    views, y = SETS[name]()[0] if name in SETS else (None, None)
-    command, data = [sys.executable, "-c", PROGRAM.format(WORK[name])], (views and views.arrays, y)
+    """A solve that stops short shows its ConvergenceWarning, with the gap that it reached."""
+    command, data = [sys.executable, "-c", PROGRAM.format(WORK[name])], given(name)
     environment = os.environ | {"PYTHONPATH": str(tree)}
     return float(
         subprocess.check_output(command, input=pickle.dumps(data), cwd=tree, env=environment)

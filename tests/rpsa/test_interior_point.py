@@ -87,4 +87,4 @@ def test_a_stop_between_steps_leaves_true_bounds(newton_finishes):
 @pytest.mark.slow
 def test_auto_hands_stiff_wide_problems_over():
     solution = solve(word_counts(200), tol=1e-7)
-    assert solution.converged and solution.solver == "proximal -> interior-point"
+    assert solution.converged and solution.solver.endswith("proximal -> interior-point")

@@ -3,6 +3,7 @@
 An embedding has a few dozen dimensions at most. The compiler's own vectoriser is made for long
 loops and leaves such short ones scalar, so the loops over triplets say explicitly that they step
 eight columns at a time. LLVM maps that onto whatever vector instructions the processor has.
+A matrix may also be stored in float32, and is then widened as it is read.
 """
 
 import operator
@@ -23,11 +24,11 @@ WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
-def zeros(n_rows: int, n_columns: int) -> Array:
+def zeros(n_rows: int, n_columns: int, dtype: Any = np.float64) -> Array:
     """Zeros with the columns rounded up to whole lanes, and each row on its own cache lines."""
     n_columns += -n_columns % WIDTH
-    buffer = np.zeros(n_rows * n_columns + WIDTH)
-    skip = -buffer.ctypes.data % (8 * WIDTH) // 8
+    buffer = np.zeros(n_rows * n_columns + WIDTH, dtype)
+    skip = -buffer.ctypes.data // buffer.itemsize % WIDTH
     return buffer[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
@@ -43,7 +44,15 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     first = cgutils.get_item_pointer(context, builder, signature.args[0], array, arguments[1:3])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.bitcast(first, _stored(context, signature).as_pointer())
+
+
+def _stored(context: Any, signature: Any) -> Any:
+    return ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
+
+
+def _read(builder: Any, address: Any) -> Any:
+    return builder.fpext(builder.load(address, align=4), _VECTOR)
 
 
 @intrinsic
@@ -51,7 +60,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """``matrix[row, column:column + 8]`` of a matrix from :func:`zeros`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return _read(builder, _address(context, builder, signature, arguments))
 
     return _lanes(matrix, types.intp, types.intp), emit
 
@@ -62,8 +71,8 @@ def add_to(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
-        updated = builder.fadd(builder.load(address, align=8), arguments[3], flags=["contract"])
-        builder.store(updated, address, align=8)
+        updated = builder.fadd(_read(builder, address), arguments[3], flags=["contract"])
+        builder.store(builder.fptrunc(updated, _stored(context, signature)), address, align=4)
 
     return types.void(matrix, types.intp, types.intp, _lanes), emit
 

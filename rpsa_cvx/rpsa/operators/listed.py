@@ -19,6 +19,9 @@ from rpsa_cvx.rpsa.operators.lanes import WIDTH, add_to, load, repeat, total
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.threads import compiled, in_parallel, share
 
+_BLOCK_ENTRIES = 4_000_000
+_LARGEST_COPY = 50_000_000  # entries of a gradient, of which each thread needs its own
+
 
 def margins(Z: Array, triplets: IntArray) -> Array:
     """Each row's second squared distance less its first; Z comes from ``Span.embed``."""
@@ -59,8 +62,21 @@ def laplacian_form(span: Span, degrees: Array, products: Array) -> Array:
     half = -products
     for X, rows, columns in zip(span.features, span.rows, span.columns, strict=True):
         if degrees[rows].any():
-            half[columns, columns] += X.T @ (degrees[rows, None] / 2 * X)
+            half[columns, columns] += _weighted_gram(X, degrees[rows] / 2)
     return half + half.T
+
+
+def _weighted_gram(X: Array, weights: Array) -> Array:
+    """``X' diag(weights) X``. A matrix times its own transpose takes half the work of another."""
+    if X.size <= _BLOCK_ENTRIES:
+        return X.T @ (weights[:, None] * X)
+    gram = np.zeros((X.shape[1], X.shape[1]))
+    for sign in (-1, 1):
+        for rows in np.array_split(np.flatnonzero(sign * weights > 0), X.size // _BLOCK_ENTRIES):
+            block = X[rows]
+            block *= np.sqrt(sign * weights[rows, None])
+            gram += sign * (block.T @ block)
+    return gram
 
 
 def envelope(
@@ -75,10 +91,11 @@ def envelope(
 
     def task(part: int, n_parts: int) -> tuple[float, Array]:
         mine = share(len(triplets), part, n_parts)
-        G = lanes.zeros(*Z.shape)
+        G = lanes.zeros(len(Z), Z.shape[1], Z.dtype)
         return _envelope(Z, triplets[mine], costs[mine], offsets[mine], sharpness, cap, G), G
 
-    (value, gradient), *others = in_parallel(task, work=len(triplets) * Z.shape[1] - Z.size)
+    work = len(triplets) * Z.shape[1] - Z.size if Z.size <= _LARGEST_COPY else 0
+    (value, gradient), *others = in_parallel(task, work)
     for other_value, other_gradient in others:
         value += other_value
         gradient += other_gradient
@@ -88,8 +105,10 @@ def envelope(
 def _neighbors(span: Span, edges: tuple[IntArray, Array, Array], a: int, b: int) -> Array:
     """``E X_b``: for each item of view a, the weighted sum of its neighbors in view b."""
     n_b, width = span.features[b].shape
-    X_b, sums = lanes.zeros(n_b, width), lanes.zeros(len(span.features[a]), width)
-    X_b[:, :width] = span.features[b]
+    X_b, sums = span.features[b], lanes.zeros(len(span.features[a]), width)
+    if width % WIDTH or not X_b.flags.writeable:  # numba would compile again for a read-only one
+        X_b = lanes.zeros(n_b, width)
+        X_b[:, :width] = span.features[b]
 
     def task(part: int, n_parts: int) -> None:
         mine = share(len(sums), part, n_parts)

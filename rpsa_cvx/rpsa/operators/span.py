@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rpsa_cvx._utils.blas import single_threaded_blas
 from rpsa_cvx._utils.checks import Array, TooLargeError
@@ -64,16 +65,17 @@ class Span:
         """Leave the cores to the triplet loops, unless matrix products are most of the work."""
         return _blas_threads(self.order)
 
-    @cached_property
-    def in_float32(self) -> "Span":
-        """A copy for rough steps. What it embeds suits a sweep, but not the loops over a list."""
-        rough = copy(self)
-        rough.features = [X.astype(np.float32) for X in self.features]
+    def in_float32(self, kept: NDArray[np.bool_]) -> "Span":
+        """A copy that embeds and pulls back roughly, and only the items where ``kept`` is true."""
+        rough: Any = copy(self)
+        views = zip(self.features, self.rows, strict=True)
+        rough.features = [X.astype(np.float32)[kept[rows]] for X, rows in views]
+        rough.rows, rough.n_items = _slices([len(X) for X in rough.features]), int(kept.sum())
         return rough
 
     def embed(self, factor: Array) -> Array:
         """``Z = X W`` for W of shape (R, r), padded with zero columns for the vector loops."""
-        Z = lanes.zeros(self.n_items, factor.shape[1]).astype(self.features[0].dtype, copy=False)
+        Z = lanes.zeros(self.n_items, factor.shape[1], self.features[0].dtype)
         for X, rows, columns in zip(self.features, self.rows, self.columns, strict=True):
             np.matmul(X, factor[columns], out=Z[rows, : factor.shape[1]])
         return Z

@@ -74,12 +74,29 @@ class ListedTerm:
 
     def mean_scatter(self) -> Array:
         """The mean of C (Eq. 6) over the triplets' edges, weighted by cost."""
+        return self._mean_scatter
+
+    @cached_property
+    def _mean_scatter(self) -> Array:
         scatter = listed.scatter(self.span, self.triplets, self.costs, signs=(1.0, 1.0))
         return scatter / (2 * self.costs.sum() or 1)
 
     def margins(self, factor: Array) -> Array:
         """``<C_t, W W'>`` for every triplet."""
-        return listed.margins(self.span.embed(factor), self.triplets)
+        return self._measured(factor)[0].copy()
+
+    @cached_property
+    def _last_measured(self) -> list[tuple[Array, Array, float] | None]:
+        return [None]
+
+    def _measured(self, factor: Array) -> tuple[Array, float]:
+        """The margins and their rounding error. A round asks three times at the same W."""
+        last = self._last_measured[0]
+        if last is None or not np.array_equal(last[0], factor):
+            Z = self.span.embed(factor)
+            margins, error = listed.margins(Z, self.triplets), self.span.margin_error(factor, Z)
+            last = self._last_measured[0] = factor.copy(), margins, error
+        return last[1:]
 
     def value(self, factor: Array, minus: Array | None = None) -> float:
         """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
@@ -105,10 +122,8 @@ class ListedTerm:
 
     def _sure_margins(self, factor: Array) -> Array:
         """Margins less their rounding error, so that none passes the corner by luck."""
-        Z = self.span.embed(factor)
-        margins = listed.margins(Z, self.triplets)
-        margins -= self.span.margin_error(factor, Z)
-        return margins
+        margins, error = self._measured(factor)
+        return margins - error
 
     def dual_point(self, point: DualPoint | Tangent) -> Array:
         """One multiplier per triplet."""

@@ -77,9 +77,11 @@ def plan(problem: "RPSAProblem") -> list[Solver]:
         solvers = [_ProximalUntilStiff(), InteriorPoint(), *solvers]
     if LBFGSB.applies_to(problem) and count <= _FEW_TRIPLETS:
         # With few triplets per dimension A has a high rank, and the dual is the smaller problem.
-        # At a large order its decompositions tip the balance back.
-        few = (15 if order < LARGE_ORDER else 3) * order
-        solvers.insert(0 if count <= few else len(solvers), LBFGSB(patience=5))
+        # At a large order its decompositions are dear, so it must show progress sooner.
+        if count <= 15 * order:
+            solvers.insert(0, LBFGSB(patience=5 if order < LARGE_ORDER else 2))
+        else:
+            solvers.append(LBFGSB(patience=5))
     if order <= 300:
         solvers.append(CuttingPlane())
     return solvers

@@ -16,6 +16,8 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
     That point's lower bound.
 ``movement``
     How far the margins had moved by then.
+``roughen()``
+    The hinges' only: from now on Z comes from the span that this returns, in float32.
 """
 
 from functools import partial
@@ -27,6 +29,7 @@ from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
+from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.threads import compiled
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, MixedTerm, Plane, SweptTerm
 from rpsa_cvx.terms.losses import Hinge
@@ -52,7 +55,7 @@ class HingeEnvelope:
         self, term: ListedTerm, factor: Array, u: Array, plane: Plane, sharpness: float, band: float
     ) -> None:
         assert isinstance(term.loss, Hinge)
-        self.term, self.cap, self.movement = term, term.loss.cap, 0.0
+        self.term, self.cap, self.movement, self._rough = term, term.loss.cap, 0.0, False
         if term.loss.squared:
             centre, sharpness = np.zeros_like(u), 2.0
         else:
@@ -64,7 +67,7 @@ class HingeEnvelope:
         self.sides, unfolded = _classify(margins, *self._ramps, band, u)
         self.near = near = np.flatnonzero(self.sides == 0)
         self.triplets, self.costs = term.triplets.take(near, axis=0), term.costs[near]
-        self.sharpness = sharpness
+        self._rows_in_Z, self.sharpness = self.triplets, sharpness
         self.offsets = centre[near] / self.costs + self.sharpness * term.targets[near]
         positions = self.offsets - self.sharpness * margins[near]
         self._curved = (positions > 0) & (positions < self.cap)
@@ -74,12 +77,21 @@ class HingeEnvelope:
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         ramps = self.costs, self.offsets, self.sharpness, self.cap
-        value, gradient = listed.envelope(Z, self.triplets, *ramps)
+        value, gradient = listed.envelope(Z, self._rows_in_Z, *ramps)
         return value / self.sharpness, gradient
+
+    def roughen(self) -> Span:
+        visited = np.zeros(self.term.span.n_items, dtype=bool)
+        visited[self.triplets] = True
+        self._rows_in_Z = (np.cumsum(visited, dtype=self.triplets.dtype) - 1)[self.triplets]
+        self._rough = True
+        return self.term.span.in_float32(visited)
 
     def curvature(self) -> tuple[Array, float]:
         beside = _BESIDE * min(1.0, (self._curved.sum() + _FEW) / (len(self._curved) + 1))
         second = self.sharpness * self.costs * np.where(self._curved, 1.0, beside)
+        if self._rough:
+            return 2 * second.sum() * self.term.mean_scatter(), float(second.sum())
         return _listed_curvature(self.term, self.triplets, second)
 
     def slopes(self, factor: Array) -> tuple[Array, float]:
@@ -159,6 +171,9 @@ class SweptEnvelope:
             self._last = Z, *swept.gradient(self.term.span, self.term.triplets, Z, self.ramp)
         _, sums, gradient = self._last
         return self.term.cost * sums.loss(self.ramp), self.term.cost * gradient
+
+    def roughen(self) -> Span:
+        return self.term.span.in_float32(np.ones(self.term.span.n_items, dtype=bool))
 
     def curvature(self) -> tuple[Array, float]:
         assert self._last is not None

@@ -81,7 +81,7 @@ class Schedule:
     axes: Array | None = None
 
     def hurry(self, axes: Array, pull: float) -> None:
-        """On wide data a round costs more than spare columns do, so find the rank in few.
+        """On large data a round costs more than spare columns do, so find the rank in few.
 
         On nearly separable data, where the pull is small, spare columns stall the inner solve.
         """

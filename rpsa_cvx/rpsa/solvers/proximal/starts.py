@@ -28,6 +28,8 @@ _WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4  # the nearer the optimum, the less 
 _SAMPLING_RATIO, _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 8, 50_000, 500_000
 _LEAST_SAVING = 3  # a sample of over a third costs more than it saves
 _WIDE = 4  # items a dimension, and triplets or distances an entry of A
+_TALL = 10  # entries of the features for each triplet or distance
+_TALL_BAND = 10.0  # nearly every triplet at first; unlike an infinite band, it narrows
 _SAMPLE_GAP, _SAMPLE_ROUNDS = 0.03, 10  # a smaller gap would only fit the sample's noise
 
 _FIRST_ACCURACY = 1e-4  # of the first multiple's objective, as a share of the loss at zero
@@ -50,7 +52,9 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
     term, size = objective.term, _SAMPLE_OF_ALL
     if isinstance(term, ListedTerm):
         size = max(_SMALLEST_SAMPLE, term.count // _SAMPLING_RATIO)
-    worth_it = term.count > _LEAST_SAVING * size and not _is_wide(objective)
+    worth_it = term.count > _LEAST_SAVING * size and not (
+        _is_wide(objective) or _is_tall(objective)
+    )
     sample = term.sample(size) if worth_it else None
     if sample is None:
         return None
@@ -69,11 +73,20 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
 
 def _is_wide(objective: Objective) -> bool:
     """Whether decompositions of order R outweigh the passes over the items and the triplets."""
-    span, term = objective.span, objective.term
-    passes = term.triplets.n_distances if isinstance(term, SweptTerm) else term.count
-    return (
-        span.order >= LARGE_ORDER and max(passes / span.order, span.n_items) <= _WIDE * span.order
-    )
+    order, n_items = objective.span.order, objective.span.n_items
+    return order >= LARGE_ORDER and max(_pass_length(objective) / order, n_items) <= _WIDE * order
+
+
+def _is_tall(objective: Objective) -> bool:
+    """Whether embedding the items outweighs both, so that a sample of triplets saves nothing."""
+    span = objective.span
+    many = span.order >= LARGE_ORDER and span.n_items > _WIDE * span.order
+    return many and sum(X.size for X in span.features) >= _TALL * _pass_length(objective)
+
+
+def _pass_length(objective: Objective) -> int:
+    term = objective.term
+    return term.triplets.n_distances if isinstance(term, SweptTerm) else term.count
 
 
 def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
@@ -92,8 +105,9 @@ def _from_zero(objective: Objective, monitor: Monitor) -> Rounds:
     best = objective.best_primal(factor, _FIRST_ACCURACY * total).point
     factor = best if best.any() else _NUDGE * factor
     pull = _pull_at(objective, factor)
-    rounds = Rounds(objective, monitor, factor, COLD_SHARPNESS * pull)
-    if _is_wide(objective):
+    band = _TALL_BAND if _is_tall(objective) else np.inf
+    rounds = Rounds(objective, monitor, factor, COLD_SHARPNESS * pull, band)
+    if _is_wide(objective) or _is_tall(objective):
         rounds.schedule.hurry(basis, pull)
     return rounds
 

@@ -10,7 +10,7 @@ from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.rpsa.solvers.descent import ROUNDING, descend
-from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope, SweptEnvelope
+from rpsa_cvx.rpsa.solvers.proximal.envelopes import Envelope, HingeEnvelope, SweptEnvelope
 from rpsa_cvx.rpsa.solvers.proximal.preconditioner import Curvature, new_columns, precision_for
 
 _STEPS_WHILE_GROWING = 50  # enough to show where the next columns are needed
@@ -42,8 +42,8 @@ class Subproblem:
     def __init__(self, objective: Objective, envelope: Envelope, rough: bool = False) -> None:
         self.objective, self.envelope = objective, envelope
         self.span, self.linear = objective.span, objective.linear - envelope.folded
-        if rough and isinstance(envelope, SweptEnvelope):
-            self.span, self.linear = self.span.in_float32, self.linear.astype(np.float32)
+        if rough and isinstance(envelope, HingeEnvelope | SweptEnvelope):
+            self.span, self.linear = envelope.roughen(), self.linear.astype(np.float32)
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         span, W = self.span, W.astype(self.linear.dtype, copy=False)

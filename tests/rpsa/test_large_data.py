@@ -1,0 +1,98 @@
+"""The shortcuts that wide data and many items take, against the plain ways."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from rpsa_cvx import AllTriplets, Pairs, RPSAProblem, solve
+from rpsa_cvx.data.supervision import random_triplets
+from rpsa_cvx.rpsa.operators import listed
+from rpsa_cvx.rpsa.operators.span import Span
+from rpsa_cvx.rpsa.solvers.proximal import rounds
+from rpsa_cvx.rpsa.solvers.proximal.envelopes import HingeEnvelope
+from rpsa_cvx.rpsa.solvers.proximal.schedule import Schedule
+from tests.rpsa import reference
+
+
+@pytest.mark.parametrize(
+    ("weakest", "rank"), [(1, 12), (1e-4, 12), (1e-7, 12), (1e-12, 12), (0, 9)]
+)
+def test_a_wide_view_keeps_its_weak_directions(weakest, rank):
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.normal(size=(n, 12)))[0] for n in (12, 80))
+    X = left * np.r_[np.ones(9), np.full(3, weakest)] @ right.T
+    span = Span([X])
+    assert span.order == rank
+    assert_allclose(span.lift(span.features[0].T).T, X, atol=1e-14)
+
+
+def two_views(n, width):
+    rng, y = np.random.default_rng(0), np.arange(n) % 5
+    noise, means = rng.normal(size=(2, n, width)), 0.2 * rng.normal(size=(2, 5, width))
+    return list((noise + means[:, y]) / np.sqrt(width)), [y, y]
+
+
+def listed_problem(n, width, count):
+    views, labels = two_views(n, width)
+    return RPSAProblem(views, random_triplets(labels, count), gamma1=2000 / count)
+
+
+def wide():
+    views, labels = two_views(210, 300)
+    triplets, pairs = AllTriplets(labels), Pairs(np.column_stack([np.arange(210)] * 2))
+    return RPSAProblem(views, triplets, pairs, gamma1=2100 / triplets.count, gamma2=0.1)
+
+
+def tall():
+    return listed_problem(1000, 200, 20_000)
+
+
+@pytest.mark.parametrize("width", [8, 11])
+def test_the_adjoint_in_blocks_is_the_plain_one(width, monkeypatch):
+    monkeypatch.setattr(listed, "_BLOCK_ENTRIES", 50)
+    problem, u = listed_problem(40, width, 90), np.random.default_rng(0).random(90)
+    assert_allclose(
+        problem.objective.term.plane(u).matrix, reference.adjoint(problem, u), atol=1e-12
+    )
+
+
+def test_margins_follow_a_factor_that_changes_in_place():
+    problem, W = listed_problem(40, 3, 90), np.ones((6, 2))
+    for _ in range(2):
+        problem.objective.term.margins(W).fill(0)
+        assert_allclose(problem.objective.term.margins(W), reference.margins(problem, W @ W.T))
+        W[0] *= 3
+
+
+def test_a_rough_envelope_skips_idle_items_and_keeps_five_digits():
+    term, W = listed_problem(200, 6, 50).objective.term, np.random.default_rng(0).random((12, 9))
+    u = term.costs / 2
+    envelope = HingeEnvelope(term, W, u, term.plane(u), sharpness=1.0, band=np.inf)
+    value, G = envelope(term.span.embed(W))
+    span = envelope.roughen()
+    rough_value, rough_G = envelope(span.embed(W.astype(np.float32)))
+    assert value > 0 and rough_G.dtype == np.float32 and len(rough_G) <= 150 < len(G)
+    assert rough_value == pytest.approx(value, rel=1e-5)
+    exact = term.span.pull_back(G)
+    assert_allclose(span.pull_back(rough_G), exact, atol=1e-5 * np.abs(exact).max())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("build", "tol"), [(wide, 1e-3), (wide, 1e-5), (tall, 1e-5)])
+def test_rough_rounds_end_where_exact_ones_do(build, tol, monkeypatch):
+    problem = build()
+    precisions, unwatched = [], rounds._subproblem
+
+    def watched(*arguments):
+        subproblem = unwatched(*arguments)
+        precisions.append(subproblem.linear.dtype)
+        return subproblem
+
+    monkeypatch.setattr(rounds, "_subproblem", watched)
+    hurried = solve(problem, tol=tol)
+    assert precisions[0] == np.float32 and (tol == 1e-3 or precisions[-1] == np.float64)
+    monkeypatch.setattr(Schedule, "hurry", lambda *_: None)
+    careful = solve(problem, tol=tol)
+    assert careful.primal < 0.9 * problem.objective_at_zero
+    assert hurried.converged and hurried.U[0].dtype == np.float64
+    assert hurried.dual <= careful.primal and careful.dual <= hurried.primal
