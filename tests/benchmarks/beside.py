@@ -25,6 +25,9 @@ from tests.benchmarks.timing import compile_loops, timed, timed_solve
 compile_loops()
 solve = lambda problem, tol, repeats=5: timed_solve(problem, tol, repeats=repeats)[0]
 fit = lambda model, data, repeats=1: timed(lambda: model.fit(*data), repeats)[0]
+# Rounding alone changes the number of rounds on some problems, so time five near copies of those.
+copies = lambda problem: [problem.replace(gamma1=1 + k / 1000) for k in range(5)]
+mean = lambda problem, tol: sum(solve(copy, tol, 1) for copy in copies(problem)) / 5
 given = pickle.load(sys.stdin.buffer)
 print({})
 """
@@ -32,9 +35,9 @@ WORK = {
     "standardised": 'solve(cases.wikipedia("standardised"), 1e-6)',
     "text-weighted": 'solve(cases.wikipedia("text-weighted"), 1e-6)',
     "all triplets": "solve(cases.all_wikipedia(), 1e-3, 3)",
-    "raw mfeat": 'solve(cases.mfeat(["pix", "fac"], None), 1e-5, 1)',
+    "raw mfeat": 'mean(cases.mfeat(["pix", "fac"], None), 1e-5)',
     "pubfig": "solve(cases.pubfig(True), 1e-5, 3)",
-    "faces": "solve(cases.faces(), 1e-5, 1)",
+    "faces": "mean(cases.faces(), 1e-5)",
     "lcfs": "fit(LCFS(tol=1e-6), cases.wikipedia_rows(None), 9)",
     "reuters": "fit(SupervisedRPSA(), given)",
     "cora": "fit(SupervisedRPSA(), given)",

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from rpsa_cvx import AllTriplets, Pairs, RPSAProblem, solve
 from rpsa_cvx.data.supervision import random_triplets
-from rpsa_cvx.rpsa.operators import listed
+from rpsa_cvx.rpsa.operators import lanes, listed
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.solvers.proximal import rounds
 from rpsa_cvx.rpsa.solvers.proximal.envelopes import HingeEnvelope
@@ -62,6 +62,14 @@ def test_margins_follow_a_factor_that_changes_in_place():
         problem.objective.term.margins(W).fill(0)
         assert_allclose(problem.objective.term.margins(W), reference.margins(problem, W @ W.T))
         W[0] *= 3
+
+
+def test_scratch_memory_comes_back_clean():
+    scratch = lanes.Scratch()
+    first = scratch(3, 5, np.float32)
+    first += 1
+    assert scratch(3, 5, np.float32) is first and not first.any()
+    assert scratch(3, 9, np.float32).shape == (3, 16)
 
 
 def test_a_rough_envelope_skips_idle_items_and_keeps_five_digits():

@@ -32,6 +32,21 @@ def zeros(n_rows: int, n_columns: int, dtype: Any = np.float64) -> Array:
     return buffer[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
+class Scratch:
+    """:func:`zeros` in the memory of the last call, since fresh pages are slow to come by."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Any, ...], Array] = {}
+
+    def __call__(self, *request: Any) -> Array:
+        if request in self._kept:
+            self._kept[request].fill(0)
+        else:
+            self._kept.clear()
+            self._kept[request] = zeros(*request)
+        return self._kept[request]
+
+
 class _Lanes(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")

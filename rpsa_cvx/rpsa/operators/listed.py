@@ -8,7 +8,7 @@ A row of three items (i, j, k) has the edges (i, j) and (i, k). A row of four, a
 (a, b, c, d), has the edges (a, b) and (c, d).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -80,7 +80,13 @@ def _weighted_gram(X: Array, weights: Array) -> Array:
 
 
 def envelope(
-    Z: Array, triplets: IntArray, costs: Array, offsets: Array, sharpness: float, cap: float
+    Z: Array,
+    triplets: IntArray,
+    costs: Array,
+    offsets: Array,
+    sharpness: float,
+    cap: float,
+    zeros: Callable[..., Array] = lanes.zeros,
 ) -> tuple[float, Array]:
     """A smoothed hinge and its gradient in Z, in one pass.
 
@@ -91,7 +97,7 @@ def envelope(
 
     def task(part: int, n_parts: int) -> tuple[float, Array]:
         mine = share(len(triplets), part, n_parts)
-        G = lanes.zeros(len(Z), Z.shape[1], Z.dtype)
+        G = (lanes.zeros if part else zeros)(len(Z), Z.shape[1], Z.dtype)
         return _envelope(Z, triplets[mine], costs[mine], offsets[mine], sharpness, cap, G), G
 
     work = len(triplets) * Z.shape[1] - Z.size if Z.size <= _LARGEST_COPY else 0

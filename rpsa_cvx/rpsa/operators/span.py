@@ -5,7 +5,7 @@ only adds to the norm. The optimum has no such part, and wide data costs what it
 That is not so for a term that singles out rows or entries of A, so those keep every column.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from functools import cached_property
@@ -73,9 +73,9 @@ class Span:
         rough.rows, rough.n_items = _slices([len(X) for X in rough.features]), int(kept.sum())
         return rough
 
-    def embed(self, factor: Array) -> Array:
+    def embed(self, factor: Array, zeros: Callable[..., Array] = lanes.zeros) -> Array:
         """``Z = X W`` for W of shape (R, r), padded with zero columns for the vector loops."""
-        Z = lanes.zeros(self.n_items, factor.shape[1], self.features[0].dtype)
+        Z = zeros(self.n_items, factor.shape[1], self.features[0].dtype)
         for X, rows, columns in zip(self.features, self.rows, self.columns, strict=True):
             np.matmul(X, factor[columns], out=Z[rows, : factor.shape[1]])
         return Z

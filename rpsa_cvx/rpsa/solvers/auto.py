@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SMALL_ORDER, _SMALL_MODEL = 30, 300_000
 _FEW_TRIPLETS = 50_000
 # Newton's steps pay if a proximal step is dear, few triplets are on the corner, and tol is far.
-_HIGH_RANK, _FEW_ON_THE_CORNER, _FAR_FROM_TOL = 25, 3_000, 30
+_NEWTON_ORDER, _HIGH_RANK, _FEW_ON_THE_CORNER, _FAR_FROM_TOL = 250, 25, 3_000, 2
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def plan(problem: "RPSAProblem") -> list[Solver]:
     if Descent.applies_to(problem):
         return [Descent(), Proximal()]
     solvers: list[Solver] = [Proximal()]
-    if InteriorPoint.applies_to(problem) and count <= _FEW_TRIPLETS and order >= LARGE_ORDER:
+    if InteriorPoint.applies_to(problem) and count <= _FEW_TRIPLETS and order >= _NEWTON_ORDER:
         solvers = [_ProximalUntilStiff(), InteriorPoint(), *solvers]
     if LBFGSB.applies_to(problem) and count <= _FEW_TRIPLETS:
         # With few triplets per dimension A has a high rank, and the dual is the smaller problem.

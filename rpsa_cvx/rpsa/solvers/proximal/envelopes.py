@@ -20,6 +20,7 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
     The hinges' only: from now on Z comes from the span that this returns, in float32.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
-from rpsa_cvx.rpsa.operators import listed, swept
+from rpsa_cvx.rpsa.operators import lanes, listed, swept
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.threads import compiled
@@ -67,6 +68,7 @@ class HingeEnvelope:
         self.sides, unfolded = _classify(margins, *self._ramps, band, u)
         self.near = near = np.flatnonzero(self.sides == 0)
         self.triplets, self.costs = term.triplets.take(near, axis=0), term.costs[near]
+        self._zeros: Callable[..., Array] = lanes.zeros
         self._rows_in_Z, self.sharpness = self.triplets, sharpness
         self.offsets = centre[near] / self.costs + self.sharpness * term.targets[near]
         positions = self.offsets - self.sharpness * margins[near]
@@ -77,14 +79,14 @@ class HingeEnvelope:
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         ramps = self.costs, self.offsets, self.sharpness, self.cap
-        value, gradient = listed.envelope(Z, self._rows_in_Z, *ramps)
+        value, gradient = listed.envelope(Z, self._rows_in_Z, *ramps, self._zeros)
         return value / self.sharpness, gradient
 
     def roughen(self) -> Span:
         visited = np.zeros(self.term.span.n_items, dtype=bool)
         visited[self.triplets] = True
         self._rows_in_Z = (np.cumsum(visited, dtype=self.triplets.dtype) - 1)[self.triplets]
-        self._rough = True
+        self._rough, self._zeros = True, lanes.Scratch()
         return self.term.span.in_float32(visited)
 
     def curvature(self) -> tuple[Array, float]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.rpsa.operators import lanes
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.rpsa.solvers.descent import ROUNDING, descend
@@ -44,10 +45,12 @@ class Subproblem:
         self.span, self.linear = objective.span, objective.linear - envelope.folded
         if rough and isinstance(envelope, HingeEnvelope | SweptEnvelope):
             self.span, self.linear = envelope.roughen(), self.linear.astype(np.float32)
+        # A sweep's envelope remembers the last Z, so that must not be overwritten.
+        self._zeros = lanes.Scratch() if isinstance(envelope, HingeEnvelope) else lanes.zeros
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         span, W = self.span, W.astype(self.linear.dtype, copy=False)
-        value, gradient = self.envelope(span.embed(W))
+        value, gradient = self.envelope(span.embed(W, self._zeros))
         gram, product = W.T @ W, self.linear @ W
         value += inner(gram.astype(np.float64), gram) / 2 + inner(W.astype(np.float64), product)
         return value, span.pull_back(gradient)[:, : W.shape[1]] + 2 * (W @ gram + product)
