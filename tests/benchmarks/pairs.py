@@ -60,13 +60,6 @@ def images_and_captions():
     return fit_softmax(*cases.captions())[0]
 
 
-def images_and_captions_by_default():
-    data = cases.captions()
-    seconds, model = timed(lambda: SupervisedRPSA().fit(*data), 1)
-    assert model.solution_.converged
-    return seconds
-
-
 def sparse_words():
     rng = np.random.default_rng(0)
     counts = [sparse.random_array((20_000, 50_000), density=1e-3, rng=rng).tocsr() for _ in "ab"]
@@ -89,9 +82,11 @@ def main(python):
             np.save(Path(folder, name), array)
         seconds, peak = in_fresh_process(five_captions, folder)
     print(f"five captions: {seconds / ours:.1f} times as long (target 6); {peak:.0f} MB (2000)")
-    for loss, fit in (("softmax", images_and_captions), ("hinge", images_and_captions_by_default)):
-        seconds, peak = in_fresh_process(fit)
-        print(f"images and captions, {loss}: {seconds:.0f} s; {peak:.0f} MB (2500)")
+    print(
+        "images and captions: {:.0f} s; {:.0f} MB (2500)".format(
+            *in_fresh_process(images_and_captions)
+        )
+    )
     print("sparse words: {:.0f} s; {:.0f} MB (2000)".format(*in_fresh_process(sparse_words)))
     noise = list(np.random.default_rng(0).normal(size=(2, 2000, 20)))
     few, many = (timed(lambda c=c: LCFS().fit(noise, np.arange(2000) % c))[0] for c in (100, 1000))

@@ -83,7 +83,7 @@ class ListedTerm:
 
     def margins(self, factor: Array) -> Array:
         """``<C_t, W W'>`` for every triplet."""
-        return self._measured(factor)[0].copy()
+        return self._measured(factor)[0]
 
     @cached_property
     def _last_measured(self) -> list[tuple[Array, Array, float] | None]:
@@ -95,8 +95,10 @@ class ListedTerm:
         if last is None or not np.array_equal(last[0], factor):
             Z = self.span.embed(factor)
             margins, error = listed.margins(Z, self.triplets), self.span.margin_error(factor, Z)
+            if self.count > sum(X.size for X in self.span.features):  # too many to keep
+                return margins, error
             last = self._last_measured[0] = factor.copy(), margins, error
-        return last[1:]
+        return last[1].copy(), last[2]
 
     def value(self, factor: Array, minus: Array | None = None) -> float:
         """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
@@ -123,7 +125,8 @@ class ListedTerm:
     def _sure_margins(self, factor: Array) -> Array:
         """Margins less their rounding error, so that none passes the corner by luck."""
         margins, error = self._measured(factor)
-        return margins - error
+        margins -= error
+        return margins
 
     def dual_point(self, point: DualPoint | Tangent) -> Array:
         """One multiplier per triplet."""
