@@ -137,7 +137,7 @@ def _row_basis(X: Array) -> Array | None:
         return np.eye(X.shape[1], 1)
     if len(X) >= X.shape[1] and sizes.min() > 1e-100:
         squares = np.linalg.eigvalsh(X.T @ X / np.outer(sizes, sizes))
-        if squares[0] > 1e-10 * squares[-1]:
+        if squares[0] > _CLEARLY_NOT_ZERO * squares[-1]:
             return None
     scaled = X[:, used] / sizes[used]
     directions = _independent_rows(scaled, max(X.shape) * EPSILON)

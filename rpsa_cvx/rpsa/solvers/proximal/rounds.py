@@ -61,7 +61,7 @@ class Rounds:
         self._borrowed_plane = False
         primal, dual = self.bounds()
         if outcome is not None:
-            self.ran_out_of_steps = not (outcome.finished or outcome.short_of_rank)
+            self.ran_out_of_steps = outcome.ran_out_of_steps
             self.schedule.adapt(self._progress(primal.value, dual.value), outcome)
         return primal, dual
 

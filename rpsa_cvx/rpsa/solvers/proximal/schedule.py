@@ -106,7 +106,7 @@ class Schedule:
 
     def adapt(self, progress: Progress, outcome: Outcome) -> None:
         """Work on the larger part of the gap. A sharper envelope makes the inner solve harder."""
-        if progress.best_gap < _HURRIED_GAP or not (outcome.finished or outcome.short_of_rank):
+        if progress.best_gap < _HURRIED_GAP or outcome.ran_out_of_steps:
             self.axes = None
         if progress.below < progress.above:
             self._sharpen(progress, outcome)

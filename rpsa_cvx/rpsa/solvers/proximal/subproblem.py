@@ -36,6 +36,11 @@ class Outcome(NamedTuple):
     finished: bool
     short_of_rank: bool
 
+    @property
+    def ran_out_of_steps(self) -> bool:
+        """Whether it ended early for another reason than too few columns."""
+        return not (self.finished or self.short_of_rank)
+
 
 class Subproblem:
     """``1/2 |W W'|^2 + <B - A0, W W'> + envelope(X W)``."""
@@ -52,7 +57,8 @@ class Subproblem:
         span, W = self.span, W.astype(self.linear.dtype, copy=False)
         value, gradient = self.envelope(span.embed(W, self._zeros))
         gram, product = W.T @ W, self.linear @ W
-        value += inner(gram.astype(np.float64), gram) / 2 + inner(W.astype(np.float64), product)
+        gram64, W64 = np.asarray(gram, np.float64), np.asarray(W, np.float64)  # for the long sums
+        value += inner(gram64, gram64) / 2 + inner(W64, product)
         return value, span.pull_back(gradient)[:, : W.shape[1]] + 2 * (W @ gram + product)
 
     def minimize(
