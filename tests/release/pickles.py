@@ -7,14 +7,15 @@ import pickle
 import sys
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 
 import rpsa_cvx as rc
-from rpsa_cvx import baselines, variants
+from rpsa_cvx import baselines, recipes, variants
 from tests.paired_data import paired_data
 
 
-# A pickle names a user's functions, so these three keep their names and their module for good.
+# A pickle names a user's functions, so these keep their names and their module for good.
 def squares(m):
     return (m - 1) ** 2
 
@@ -25,6 +26,18 @@ def slope_of_squares(m):
 
 def conjugate_of_squares(y):
     return y + y**2 / 4
+
+
+def peak(A):
+    return cp.max(cp.diag(A))
+
+
+def half_square(X):
+    return np.sum(X**2) / 2
+
+
+def shrink(V, step):
+    return V / (1 + step)
 
 
 def estimators():
@@ -42,6 +55,22 @@ def estimators():
         "cvxpy loss": {"loss": variants.squared_hinge, "triplets": 60},
         "log det": {"regularizer": variants.log_det, "triplets": 60},
         "bounded": {"constraints": variants.trace_at_most(0.5), "triplets": 60},
+        "softmax": {"loss": variants.softmax_in_blocks(64)},
+        "split": {
+            "regularizer": variants.frobenius + variants.l21_rows + variants.nuclear_block(),
+            "constraints": [variants.trace_at_most(2), variants.eigenvalues_at_most(1)],
+            "solver": "splitting",
+            "triplets": 60,
+        },
+        "flat": {"regularizer": variants.trace + 0.1 * variants.l1, "triplets": 60},
+        "own terms": {
+            "regularizer": variants.ProxTerm(here.half_square, here.shrink, here.half_square)
+            + variants.EigenvalueTerm(here.squares, here.slope_of_squares),
+            "triplets": 60,
+        },
+        "function": {"regularizer": variants.frobenius + here.peak, "triplets": 60},
+        "term logistic": {"loss": variants.logistic, "triplets": 60},
+        "coordinates": {"coordinates": "pca", "offset": True, "triplets": 60},
     }
     return {
         **{name: rc.SupervisedRPSA(**own) for name, own in settings.items()},
@@ -51,6 +80,10 @@ def estimators():
         "robust": rc.LCFS(
             loss=variants.absolute_error, regularizer=variants.frobenius, preprocessing=None
         ),
+        "split lcfs": rc.LCFS(regularizer=variants.l1 + variants.frobenius, solver="splitting"),
+        "jfssl": recipes.JFSSL(),
+        "self-tuned rpsa": rc.RPSACV(),
+        "self-tuned lcfs": rc.LCFSCV(),
         **{name: getattr(baselines, name)() for name in baselines.__all__},
     }
 

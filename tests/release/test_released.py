@@ -14,9 +14,11 @@ from rpsa_cvx.model_selection import retrieval_scorer
 from tests.release import interface, pickles
 
 DATA = Path(__file__).parents[1] / "data"
-RELEASED = json.loads((DATA / "interface_6d0873d.json").read_text(encoding="utf-8"))
-PICKLED = pickle.loads((DATA / "estimators_6d0873d.pickle").read_bytes())
-VIEWS, Y = [np.array(X) for X in PICKLED["views"]], np.array(PICKLED["y"])
+# The newest release's interface holds those before it, but every release's pickles must load.
+RELEASED = json.loads((DATA / "interface_3e330fb.json").read_text(encoding="utf-8"))
+KEPT = {path.stem[-7:]: pickle.loads(path.read_bytes()) for path in sorted(DATA.glob("*.pickle"))}
+PICKLED = {f"{name} at {at}": v for at, own in KEPT.items() for name, v in own["models"].items()}
+VIEWS, Y = [np.array(X) for X in KEPT["6d0873d"]["views"]], np.array(KEPT["6d0873d"]["y"])
 
 # scikit-learn warns of any estimator that another version of it pickled.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -36,9 +38,7 @@ def test_a_released_call_still_binds_with_the_same_defaults(name):
     for argument, kind, default in then:
         assert argument in current
         assert current[argument][0] in (kind, "POSITIONAL_OR_KEYWORD")
-        now_default = current.pop(argument)[1]
-        # None stands for the estimator's own metric, which is the cosine by default.
-        assert default in (None, now_default) or (argument, now_default) == ("metric", "None")
+        assert default in (None, current.pop(argument)[1])
     assert [a for a, (kind, default) in current.items() if not default and "VAR" not in kind] == []
 
 
@@ -55,14 +55,13 @@ def test_a_released_command_keeps_its_flags(name):
         assert set(then["choices"]) <= set(current["choices"]) or not current["choices"]
         assert then["required"] or not current["required"]
         assert current["multiple"] or not then["multiple"]
-        facts = ("nargs", "is_flag") if flag == "--metric" else ("nargs", "is_flag", "default")
-        assert all(current[fact] == then[fact] for fact in facts), flag
+        assert all(current[fact] == then[fact] for fact in ("nargs", "is_flag", "default")), flag
     assert [flag for flag, facts in now.items() if facts["required"]] == []
 
 
-@pytest.mark.parametrize("name", PICKLED["models"])
+@pytest.mark.parametrize("name", PICKLED)
 def test_a_released_pickle_embeds_scores_and_fits_again(name):
-    saved, embedded, _ = PICKLED["models"][name]
+    saved, embedded, _ = PICKLED[name]
     model = pickle.loads(saved)
     for Z, expected in zip(model.transform(VIEWS), embedded, strict=True):
         assert np.ptp(expected) > 0.01
@@ -84,7 +83,8 @@ def test_a_released_pickle_embeds_scores_and_fits_again(name):
 
 
 @pytest.mark.parametrize("name", ["all triplets", "kernels", "admm", "CCA"])
-def test_a_released_pickle_can_be_saved(name, tmp_path):
-    model = pickle.loads(PICKLED["models"][name][0])
+@pytest.mark.parametrize("release", KEPT)
+def test_a_released_pickle_can_be_saved(name, release, tmp_path):
+    model = pickle.loads(PICKLED[f"{name} at {release}"][0])
     model.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(load_model(tmp_path / "model.npz").fuse(VIEWS), model.fuse(VIEWS))
