@@ -1,6 +1,7 @@
 """Every triplet that labels or graded relevance imply, without a list of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -9,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpsa_cvx._utils.checks import IntArray, TooLargeError, check_count, check_real
-from rpsa_cvx.data.labels import Labels, encode_labels
+from rpsa_cvx.data.labels import Labels, check_classes, read_labels
+from rpsa_cvx.data.names import Source, index_of, sources_of
 from rpsa_cvx.data.triplets import Triplets, check_triplet_count
 
 MAX_DISTANCES = 20_000_000_000
-EXCLUDED = -1  # the grade of an anchor in its own gallery
+EXCLUDED = -1  # the grade of an anchor in its own gallery, and of an unlabelled row
 
 _BLOCK_ENTRIES = 2**17  # a block's distances then stay in the processor's cache
 
@@ -36,7 +38,10 @@ class AllTriplets:
     Parameters
     ----------
     labels : list with the labels of each view
-        Classes, a 0/1 matrix or sets. The views may be unpaired and of different lengths.
+        Classes, a 0/1 matrix or sets. The views may be unpaired and of different lengths. Labels
+        with an index are matched with the rows of a view by name.
+    unlabeled : number or str, optional
+        The label of the rows that are in no triplet, by default -1. With NaN, -1 is a class.
 
     Examples
     --------
@@ -45,12 +50,14 @@ class AllTriplets:
     """
 
     labels: list[Labels] | None
+    sources: Mapping[int, Source] = {}
     _ranks: NDArray[np.int32]
 
-    def __init__(self, labels: Sequence[Any]) -> None:
+    def __init__(self, labels: Sequence[Any], unlabeled: Any = None) -> None:
         if not isinstance(labels, list | tuple) or not labels or np.isscalar(labels[0]):
             raise TypeError("labels must be a list with the labels of each view, like [y_a, y_b]")
-        self.labels = encode_labels(labels)
+        self.labels, self.sources = read_labels(labels, None, unlabeled), sources_of(labels)
+        check_classes(self.labels[0])
         self._lengths = {v: len(view_labels) for v, view_labels in enumerate(self.labels)}
         directions = list(permutations(self._lengths, 2)) or [(0, 0)]
         self.anchors = [AnchorBlock(a, g, slice(0, self._lengths[a])) for a, g in directions]
@@ -65,12 +72,14 @@ class AllTriplets:
         ----------
         strengths : array of shape (n_items, n_attributes)
             Only the order within each column matters, and equal strengths give no triplet. A pass
-            sweeps once per distinct strength, so round continuous ones to a few grades.
+            sweeps once per distinct strength, so round continuous ones to a few grades. A data
+            frame's rows and columns are matched by name with the rows of views that have names.
         views : two integers
             The view that holds the attributes' codes, and the view of the items.
         first_row : int
             The code of attribute ``a`` is row ``first_row + a`` of its view.
         """
+        index, columns = index_of(strengths), getattr(strengths, "columns", None)
         strengths = check_real(strengths, "strengths")
         if strengths.ndim != 2 or strengths.size == 0:
             raise ValueError(
@@ -85,6 +94,8 @@ class AllTriplets:
         self._lengths = {gallery_view: len(strengths)}
         rows = slice(first_row, first_row + strengths.shape[1])
         self.anchors = [AnchorBlock(anchor_view, gallery_view, rows)]
+        named = {gallery_view: (index, slice(None)), anchor_view: (columns, rows)}
+        self.sources = {v: Source(*own) for v, own in named.items() if own[0] is not None}
         self._check_size()
         ranks = [np.unique(column, return_inverse=True)[1] for column in strengths.T]
         self._ranks = np.array(ranks, dtype=np.int32)
@@ -100,11 +111,12 @@ class AllTriplets:
         """The number of triplets."""
         if self.labels is not None and not self.labels[0].multiple:
             sizes = [
-                np.bincount(y.codes, minlength=len(y.classes)).astype(object) for y in self.labels
+                np.bincount(y.codes[y.compared], minlength=len(y.classes)).astype(object)
+                for y in self.labels
             ]
             return int(
                 sum(
-                    sizes[a] @ ((sizes[g] - (a == g)) * (len(self.labels[g]) - sizes[g]))
+                    sizes[a] @ ((sizes[g] - (a == g)) * (sizes[g].sum() - sizes[g]))
                     for a, g, _ in self.anchors
                 )
             )
@@ -130,7 +142,10 @@ class AllTriplets:
         if self.labels is None:
             first_row = self.anchors[0].rows.start
             return self._ranks[rows.start - first_row : rows.stop - first_row]
-        grades = self.labels[anchor_view][rows].relevant(self.labels[gallery_view]).astype(np.int32)
+        anchors, gallery = self.labels[anchor_view][rows], self.labels[gallery_view]
+        grades = anchors.relevant(gallery).astype(np.int32)
+        if gallery.left_out is not None:
+            grades[~anchors.compared], grades[:, gallery.left_out] = 0, EXCLUDED
         if anchor_view == gallery_view:
             np.fill_diagonal(grades[:, rows], EXCLUDED)
         return grades
@@ -145,7 +160,27 @@ class AllTriplets:
             for anchor, grades in enumerate(self.grades(block), rows.start):
                 listed.extend(_triplets_of(anchor, grades))
             parts.append(Triplets(np.vstack(listed), (anchor_view, gallery_view, gallery_view)))
-        return Triplets.join(parts)
+        return Triplets.join(parts).counted_in(self.sources)
+
+    def moved(self, new_rows: Mapping[int, IntArray], lengths: Sequence[int]) -> Any:
+        """Give row r of view v the number ``new_rows[v][r]``, and drop what has one of -1."""
+        other = copy(self)
+        other.sources, other._lengths = {}, dict(self._lengths)
+        vars(other).pop("count", None)
+        for v, places in new_rows.items():
+            end = self.anchors[0].rows.stop if v not in self._lengths else lengths[v]
+            kept = np.flatnonzero(places >= 0)
+            if len(kept) < end:  # the view has rows that these triplets know nothing of
+                return self.to_triplets().moved(new_rows, lengths)
+            old_rows = kept[np.argsort(places[kept])]
+            if other.labels is not None:
+                other.labels = [y[old_rows] if w == v else y for w, y in enumerate(other.labels)]
+            elif v in self._lengths:
+                other._ranks, other._lengths[v] = other._ranks[:, old_rows], end
+            else:
+                first_row = self.anchors[0].rows.start
+                other._ranks = other._ranks[old_rows[first_row:] - first_row]
+        return other if other.labels is None else AllTriplets(other.labels)
 
     def check_lengths(self, lengths: Sequence[int]) -> None:
         """Refuse views that these triplets do not fit."""

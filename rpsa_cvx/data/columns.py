@@ -64,7 +64,7 @@ def without_labels(X: Any, y: Any, name: str) -> Any:
         if heading in known and _same_values(table.iloc[:, c], known[heading]):
             dropped.append(c)
         elif is_identifier(heading):
-            _warn_if_identifier(table.iloc[:, c], heading, name)
+            _refuse_identifier(table.iloc[:, c], heading, name)
     if not dropped or len(dropped) == table.shape[1]:  # a view of the labels alone is meant
         return X
     warn(
@@ -96,11 +96,11 @@ def _same_values(column: pd.Series, values: Any) -> bool:
     return own.index.isin(other.index).all() or other.index.isin(own.index).all()  # items differ
 
 
-def _warn_if_identifier(column: pd.Series, heading: str, name: str) -> None:
+def _refuse_identifier(column: pd.Series, heading: str, name: str) -> None:
     if column.dtype.kind in "iuf" and column.is_unique and not (column % 1).any():
-        warn(
-            f"column {heading!r} of {name} looks like an identifier, but is used as a feature; "
-            f"set_index({heading!r}) matches rows by it"
+        raise ValueError(
+            f"column {heading!r} of {name} looks like an identifier: match rows by it with "
+            f"set_index({heading!r}), drop it or, if it is a feature, rename it"
         )
 
 
@@ -110,19 +110,20 @@ def same_label_columns(given: Sequence[Any], names: Sequence[str]) -> list[Any]:
     if not tables:
         return list(given)
     (first, reference), *others = tables.items()
-    classes, matched = reference.columns, [first]
+    classes = reference.columns
     for n, table in others:
         if table.columns.equals(reference.columns):
-            matched.append(n)
-        elif not (table.columns.is_unique and classes.is_unique):
+            continue
+        if not (table.columns.is_unique and classes.is_unique):
             raise ValueError(f"{names[first]} and {names[n]} cannot be matched: a heading repeats")
-        elif (known := find(table.columns, classes) >= 0).any():
-            classes = classes.append(table.columns[~known])
-            matched.append(n)
-        else:
-            warn(f"{names[first]} and {names[n]} share no heading, so classes go by position")
+        if not (known := find(table.columns, classes) >= 0).any():
+            raise ValueError(
+                f"{names[first]} and {names[n]} share no heading (they begin with {classes[0]!r} "
+                f"and {table.columns[0]!r}); to match their classes by position, pass arrays"
+            )
+        classes = classes.append(table.columns[~known])
     result = list(given)
-    for n in matched:
+    for n in tables:
         if not tables[n].columns.equals(classes):
             result[n] = np.zeros((len(tables[n]), len(classes)))
             result[n][:, find(tables[n].columns, classes)] = tables[n].to_numpy(dtype=float)

@@ -20,7 +20,9 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_number, check_per_item, first_place
 from rpsa_cvx.data.all_triplets import AllTriplets
+from rpsa_cvx.data.names import labels_for, n_rows
 from rpsa_cvx.data.triplets import ItemTuples, Pairs, Triplets, check_triplet_count
+from rpsa_cvx.data.views import unpack_views, view_label
 
 
 class Quadruplets(ItemTuples):
@@ -90,6 +92,8 @@ class DistanceBounds(ItemTuples):
         super().__init__(rows, views, weights)
         if upper is None and lower is None:
             raise ValueError("DistanceBounds needs upper=, lower= or both")
+        upper = labels_for(rows, upper, "the rows", "upper")
+        lower = labels_for(rows, lower, "the rows", "lower")
         self.upper = None if upper is None else check_per_item(upper, "upper", len(self), "bound")
         self.lower = None if lower is None else check_per_item(lower, "lower", len(self), "bound")
         if self.upper is not None and self.lower is not None and (self.lower > self.upper).any():
@@ -125,7 +129,28 @@ def as_parts(given: Any, lengths: Sequence[int]) -> list[Part]:
             )
     if sum(isinstance(part, AllTriplets) for part in given) > 1:
         raise ValueError("a list of supervision may hold only one AllTriplets")
-    return [Triplets.join(given)] if all(isinstance(p, Triplets) for p in given) else list(given)
+    if all(isinstance(part, Triplets) and part.counts_like(given[0]) for part in given):
+        return [Triplets.join(given)]
+    return list(given)
+
+
+def in_order_of(views: Any, given: Any, unmatched: str = "error") -> Any:
+    """Supervision that was made of named tables, with its rows counted within these views.
+
+    Unless ``unmatched`` is ``"error"``, a statement about an item that a view lacks is left out.
+    """
+    if isinstance(given, list | tuple) and any(hasattr(part, "sources") for part in given):
+        return [in_order_of(views, part, unmatched) for part in given]
+    if not getattr(given, "sources", None):
+        return given
+    arrays, names = unpack_views(views)
+    places = {
+        v: found
+        for v, source in given.sources.items()
+        if v < len(arrays)
+        and (found := source.places_in(arrays[v], view_label(v, names), unmatched)) is not None
+    }
+    return given.moved(places, [n_rows(X) for X in arrays])
 
 
 @dataclass(frozen=True, eq=False)

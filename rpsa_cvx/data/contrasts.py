@@ -35,7 +35,10 @@ class Contrasts:
     def of(cls, labels: list[Labels], block_size: int | None) -> "Contrasts":
         """Deal the rows out, the same way each time, into blocks of about ``block_size`` a view."""
         count = -(-max(map(len, labels)) // block_size) if block_size else 1
-        members = [[np.flatnonzero(own == b) for b in range(count)] for own in _deal(labels, count)]
+        members = [
+            [np.flatnonzero((dealt == b) & own.compared) for b in range(count)]
+            for own, dealt in zip(labels, _deal(labels, count), strict=True)
+        ]
         blocks = [
             Block(v, w, rows, other_rows)
             for v, w in list(combinations(range(len(labels)), 2)) or [(0, 0)]

@@ -8,6 +8,7 @@ from rpsa_cvx._utils.checks import IntArray
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.comparisons import as_parts
 from rpsa_cvx.data.labels import Labels, is_per_view
+from rpsa_cvx.data.names import item_names
 from rpsa_cvx.data.study import common_order, match
 from rpsa_cvx.data.tables import resolve_table
 from rpsa_cvx.data.triplets import Pairs, Triplets
@@ -44,7 +45,8 @@ class Items(Views):
         self.labels: list[Labels] | None = None
         self._paired = len(set(self.lengths)) == 1 and not is_per_view(y, self.lengths)
         if y is not None:
-            study = match(self.arrays, y)
+            # The labels are kept as they are: what -1 means is for an estimator to say.
+            study = match(self.arrays, y, minus_one_is_class=True)
             self.order = study.rows
             parts = zip(study.labels(), study.rows, strict=True)
             self.labels = [labels[np.argsort(rows)] for labels, rows in parts]
@@ -63,11 +65,6 @@ class Items(Views):
     def _pair(self, unmatched: str) -> None:
         """Any lengths will do. ``order`` lists each view's rows as the first view has them."""
         self.order = common_order(self.arrays)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "order" not in state:  # pickled before rows had names
-            self._pair(self.unmatched)
 
     @property
     def lengths(self) -> list[int]:
@@ -116,7 +113,7 @@ class Items(Views):
         new_rows = np.full(len(self), -1)
         new_rows[kept] = np.concatenate([np.arange(len(part)) for part in rows])
         chosen = zip(self.arrays, rows, strict=True)
-        selection = self.with_arrays([getattr(X, "iloc", X)[part] for X, part in chosen])
+        selection = self.with_arrays([_take(X, part) for X, part in chosen])
         if self.labels is not None:
             selection.labels = [y[part] for y, part in zip(self.labels, rows, strict=True)]
         ordered = list(zip(masks, self.order, strict=True))
@@ -128,6 +125,13 @@ class Items(Views):
         if self.pairs is not None:
             selection.pairs = self.pairs.renumbered(new_rows, self.lengths)
         return selection
+
+
+def _take(X: Any, rows: IntArray) -> Any:
+    """Some rows of a view. A default index stays one, or it would come to look like names."""
+    if not hasattr(X, "iloc"):
+        return X[rows]
+    return X.iloc[rows].reset_index(drop=True) if item_names(X) is None else X.iloc[rows]
 
 
 def labels_of(views: Any, y: Any) -> Any:

@@ -1,6 +1,6 @@
 """Labels, and the one rule of relevance that samplers, problems and metrics share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_number, check_real, first_place, warn
+from rpsa_cvx._utils.checks import Array, IntArray, check_number, check_real, first_place
 from rpsa_cvx.data.columns import same_label_columns
+from rpsa_cvx.data.names import take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +26,18 @@ class Labels:
         Each item's position in ``classes``, or for multiple labels a 0/1 matrix. The matrix is
         float32, so that counting shared labels is one product that cannot wrap round.
     classes : array of shape (c,)
+    left_out : boolean array of shape (n,), or None
+        Marks the unlabelled rows that take part in no comparison.
     """
 
     codes: NDArray[Any]
     classes: NDArray[Any]
+    left_out: NDArray[np.bool_] | None = None
+
+    @property
+    def compared(self) -> NDArray[np.bool_]:
+        """Shape (n,): true unless a row is left out."""
+        return np.ones(len(self), dtype=bool) if self.left_out is None else ~self.left_out
 
     @property
     def multiple(self) -> bool:
@@ -65,7 +74,8 @@ class Labels:
         return len(self.codes)
 
     def __getitem__(self, rows: slice | IntArray | NDArray[np.bool_]) -> "Labels":
-        return Labels(self.codes[rows], self.classes)
+        left_out = None if self.left_out is None else self.left_out[rows]
+        return Labels(self.codes[rows], self.classes, left_out)
 
 
 def encode_labels(given: Sequence[Any], names: Sequence[str] | None = None) -> list[Labels]:
@@ -94,14 +104,71 @@ def encode_labels(given: Sequence[Any], names: Sequence[str] | None = None) -> l
     return [Labels(np.searchsorted(classes, array), classes) for array in arrays]
 
 
-def labels_per_view(y: Any, lengths: Sequence[int]) -> list[Labels]:
+def read_labels(
+    given: Sequence[Any], names: Sequence[str] | None = None, unlabeled: Any = None
+) -> list[Labels]:
+    """Encode a user's labels, and mark the rows that have none as left out.
+
+    ``unlabeled`` is the label of such rows. By default it is -1, as :func:`read_minus_one` says.
+    """
+    if all(isinstance(labels, Labels) for labels in given):
+        return list(given)
+    unlabeled = read_minus_one(given)[0] if unlabeled is None else unlabeled
+    marks = [] if unlabeled is None else [find_unlabeled(y, unlabeled) for y in given]
+    if not any(marked.any() for marked in marks):
+        return encode_labels(given, names)
+    if any(marked.all() for marked in marks):
+        raise ValueError(f"every row of a view has the label {unlabeled!r}, which means none")
+    known = [take_rows(y, np.flatnonzero(~marked)) for y, marked in zip(given, marks, strict=True)]
+    # A row that is left out borrows the first code, which nothing reads.
+    return [
+        Labels(y.codes[(np.cumsum(~marked) - 1) * ~marked], y.classes, marked)
+        for y, marked in zip(encode_labels(known, names), marks, strict=True)
+    ]
+
+
+def read_minus_one(given: Sequence[Any], is_class: bool | None = None) -> tuple[Any, bool | None]:
+    """Whether -1 marks the unlabelled rows among these sets of labels, as in scikit-learn.
+
+    It is a class beside +1 alone, and among other negative numbers or fractions. Beside 0 and 1
+    alone it could be either, and is refused unless ``is_class`` says which.
+
+    Returns
+    -------
+    marker : -1 if some rows have it and it marks them, else None
+    is_class : bool, or None if these labels do not tell
+    """
+    values = set().union(*map(_distinct_values, given))
+    others = values - {-1}
+    if is_class is None and others - {0, 1}:
+        is_class = any(isinstance(v, float) and (v < 0 or v % 1 > 0) for v in others)
+    elif is_class is None and -1 in values:
+        if others == {0, 1}:
+            raise ValueError(
+                "the labels are -1, 0 and 1, so -1 could be a third class or mark the unlabelled "
+                "rows; say which, with unlabeled=np.nan for a class or unlabeled=-1 for the mark"
+            )
+        is_class = others == {1}
+    return (-1 if -1 in values and not is_class else None), is_class
+
+
+def check_classes(labels: Labels) -> None:
+    """Refuse measurements, of which each value would be a class of its own."""
+    if has_fractions(labels):
+        raise ValueError(
+            f"the labels have fractions, such as {labels.classes[labels.classes % 1 > 0][0]}, so "
+            "they are measurements and not classes. AllTriplets.graded orders items by a "
+            "measurement, and LCFS regresses on it; if they are classes, give them as text"
+        )
+
+
+def labels_per_view(
+    y: Any, lengths: Sequence[int], encode: Callable[..., list[Labels]] = encode_labels
+) -> list[Labels]:
     """Encode ``y``: one set of labels for paired views, or a list with one set per view."""
     if y is None:
         raise ValueError("y is required: one label per item, or a list of labels per view")
-    if is_per_view(y, lengths):
-        encoded = encode_labels(y)
-    else:
-        encoded = encode_labels([y], ["y"]) * len(lengths)
+    encoded = encode(y) if is_per_view(y, lengths) else encode([y], ["y"]) * len(lengths)
     for v, (labels, length) in enumerate(zip(encoded, lengths, strict=True)):
         if len(labels) != length:
             raise ValueError(f"view {v} has {length} rows, but it has {len(labels)} labels in y")
@@ -134,16 +201,6 @@ def find_unlabeled(y: Any, marker: Any) -> NDArray[np.bool_]:
         is_marker = np.vectorize(lambda c: isinstance(c, str | Real) and c in spellings, [bool])
         marked = is_marker(cells)
     return (marked | pd.isna(cells)).reshape(len(cells), -1).all(axis=1)
-
-
-def warn_if_marked(classes: NDArray[Any]) -> None:
-    """Warn of a class -1 below classes that count from 0 or 1. Just -1 and +1 are two classes."""
-    values = pd.to_numeric(classes.ravel(), errors="coerce")
-    if (values == -1).any() and (values < 0).sum() == 1 and len(values) > 2:
-        warn(
-            "y has the label -1, which is taken as a class. If it marks unlabelled rows, pass "
-            "unlabeled=-1; if it is a class, unlabeled=np.nan ends this warning"
-        )
 
 
 def has_fractions(labels: Labels) -> bool:
@@ -179,6 +236,20 @@ def class_weights(labels: Labels, class_weight: Any, weights: Array, headings: A
         return by_class[labels.codes]
     counts = labels.codes.sum(axis=1)
     return np.where(counts, labels.codes @ by_class / np.maximum(counts, 1), 1.0)
+
+
+def _distinct_values(y: Any) -> set[Any]:
+    """The classes of a vector of labels, with numbers as floats even if written as text."""
+    if isinstance(y, Labels):
+        y = () if y.multiple else y.classes
+    cells = np.asarray(() if sparse.issparse(y) else y, None if hasattr(y, "dtype") else object)
+    if cells.ndim == 0 or cells.size != len(cells):
+        return set()
+    if cells.dtype == object:
+        cells = np.array([cell for cell in cells.flat if isinstance(cell, str | Real)], object)
+    distinct = pd.Series(cells.ravel().astype(object)).dropna().drop_duplicates()
+    numbers = pd.to_numeric(distinct, errors="coerce").astype(float)
+    return {*numbers.dropna().tolist(), *map(str, distinct[numbers.isna()])}
 
 
 def _as_array(labels: Any, name: str) -> NDArray[Any]:

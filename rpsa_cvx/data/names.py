@@ -1,15 +1,13 @@
 """The rules by which rows of different inputs are recognised as the same item."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
-from rpsa_cvx._utils.checks import IntArray, warn
+from rpsa_cvx._utils.checks import IntArray
 
 UNMATCHED = ("error", "drop", "keep")
 ABSENT = -1  # in place of the row of an item that an input lacks
@@ -24,7 +22,7 @@ def index_of(X: Any) -> pd.Index | None:
 def item_names(X: Any) -> pd.Index | None:
     """What an input calls its rows. Arrays and default indexes carry no names."""
     index = index_of(X)
-    return None if index is None or _counts(index, np.arange(len(index))) else index
+    return None if index is None or is_numbering(index, np.arange(len(index))) else index
 
 
 def n_rows(X: Any) -> int:
@@ -43,197 +41,98 @@ def take_rows(X: Any, rows: IntArray) -> Any:
     return X.tocsr()[rows] if sparse.issparse(X) else getattr(X, "iloc", X)[rows]
 
 
-class _Naming(NamedTuple):
-    """One set of identifiers. Views that share none, such as file names and titles, have two."""
+def join(
+    inputs: Sequence[Any], titles: Sequence[str], unmatched: str = "error"
+) -> tuple[pd.Index | None, IntArray]:
+    """Match the rows of inputs, which messages call ``titles``.
 
-    owner: str
-    names: pd.Index  # of the items that have one, in item order
-    has_name: NDArray[np.bool_]
+    Inputs without names follow the first. Unless ``unmatched`` is ``"error"``, every item of any
+    input is listed: first those of the first input, and then the others sorted by name.
 
-
-@dataclass(frozen=True, eq=False)
-class Roster:
-    """The items of a study, in order, with the names by which further inputs can refer to them.
-
-    Attributes
-    ----------
-    first_rows : array of shape (n,)
-        Each item's row in the first input, which inputs without names follow.
-    first_length : int
-    numbers : array of shape (n,)
-        Each item's position before any were selected, which is what a default index becomes when
-        scikit-learn splits it.
+    Returns
+    -------
+    index : pandas.Index or None
+        The names of the n items.
+    rows : array of shape (n, len(inputs))
+        Each item's row in each input, or -1.
     """
+    n, named = n_rows(inputs[0]), _names_of(inputs, unmatched)
+    lead = next(iter(named), 0)
+    index, found = named.get(lead), {}
+    for i, X in enumerate(inputs):
+        others = [j for j in named if j != i]
+        if i in named and others and not any(_overlap(named[i], named[j]) for j in others):
+            both = (titles[i], named[i]), (titles[others[0]], named[others[0]])
+            raise _unpairable("share no identifier", *both)
+        if index is not None and i in named and not named[i].equals(named[lead]):
+            found[i], index = _by_name(index, titles[lead], named[i], titles[i], unmatched)
+            continue
+        if n_rows(X) != n:
+            raise length_error(titles[0], n, titles[i], n_rows(X))
+        if i not in named and index_of(X) is not None:
+            check_not_permuted(titles[i], titles[lead], named.get(lead), np.arange(n), n)
+        found[i] = np.arange(n)
+    rows = np.full((n if index is None else len(index), len(inputs)), ABSENT)
+    for i, own in found.items():
+        rows[: len(own), i] = own
+    if index is None or len(index) == n:
+        return index, rows
+    extra = index[n:] if index.dtype.kind in "iufM" else index[n:].map(str)
+    order = np.append(np.arange(n), n + extra.argsort())
+    return index[order], rows[order]
 
-    first: str
-    first_rows: IntArray
-    first_length: int
-    numbers: IntArray
-    namings: tuple[_Naming, ...] = ()
-    default_index: str | None = None  # an input that has one
 
-    @classmethod
-    def of(
-        cls, inputs: Sequence[Any], labels: Sequence[str], unmatched: str = "error"
-    ) -> tuple[Self, IntArray]:
-        """Match inputs, which messages call ``labels``.
+def rows_in(X: Any, y: Any, name: str, title: str, unmatched: str = "error") -> IntArray:
+    """For each row of ``X``, its item's row in ``y``, or -1."""
+    return join([X, y], [name, title], unmatched)[1][: n_rows(X), 1]
 
-        Returns the roster, and each item's row in each input, of shape (n, len(inputs)). Unless
-        ``unmatched`` is ``"error"``, it lists every item of any input: first those of the first
-        input, and then the others sorted by name.
-        """
-        n = n_rows(inputs[0])
-        roster = cls(labels[0], np.arange(n), n, np.arange(n))
-        names = _names_of(inputs, unmatched)
-        rows: dict[int, IntArray] = {}
-        while pending := [i for i in range(len(inputs)) if i not in rows]:
-            # An input may be tied to the first only through a later one, so those tied go first.
-            i = next((i for i in pending if roster._naming_for(names[i])), pending[0])
-            roster, rows[i] = roster._add(inputs[i], names[i], labels[i], unmatched)
-        size = len(roster)
-        table = np.column_stack([_padded(rows[i], size, ABSENT) for i in range(len(inputs))])
-        order = np.arange(size)
-        if size > n and roster.index is not None:
-            extra = roster.index[n:]
-            order[n:] = n + (extra if extra.dtype.kind in "iufM" else extra.map(str)).argsort()
-        return replace(roster.select(order), numbers=np.arange(size)), table[order]
 
-    def __len__(self) -> int:
-        return len(self.first_rows)
+def labels_for(X: Any, y: Any, name: str, title: str) -> Any:
+    """The labels in the order of the rows, if both have an index."""
+    if index_of(X) is None or index_of(y) is None:
+        return y
+    return take_rows(y, rows_in(X, y, name, title))
+
+
+class Source(NamedTuple):
+    """The index of a table that supervision was made of, and the rows of a view that it covers."""
+
+    names: pd.Index
+    rows: slice = slice(None)
 
     @property
-    def index(self) -> pd.Index | None:
-        """The items' names, if all have one."""
-        return next((naming.names for naming in self.namings if naming.has_name.all()), None)
+    def is_named(self) -> bool:
+        """Whether the index is more than pandas' default."""
+        return not is_numbering(self.names, np.arange(len(self.names)))
 
-    def select(self, items: IntArray) -> Self:
-        """The roster of some items, in the order given."""
-        namings = tuple(
-            _Naming(owner, names[(np.cumsum(has) - 1)[items][has[items]]], has[items])
-            for owner, names, has in self.namings
-        )
-        return replace(
-            self, first_rows=self.first_rows[items], numbers=self.numbers[items], namings=namings
-        )
+    def equals(self, other: "Source") -> bool:
+        """Whether both have the same names for the same rows."""
+        return self.names.equals(other.names) and self.rows == other.rows
 
-    def rows_in(self, X: Any, label: str, unmatched: str = "error") -> IntArray:
-        """Each item's row in a further input, such as labels. Its other rows are ignored."""
-        names = item_names(X)
-        if names is not None and self.is_numbered_as(names) and self.items_called(names) is None:
-            names = None
-        if names is None and unmatched != "error" and n_rows(X) != len(self):
-            numbered = [naming.names for naming in self.namings]
-            names = index_of(X) if any(_thins(known, index_of(X)) for known in numbered) else None
-        return self._add(X, names, label, unmatched)[1][: len(self)]
-
-    def items_called(self, names: pd.Index) -> IntArray | None:
-        """The item behind each of some distinct names, or ``None`` unless all are known."""
-        naming = self._naming_for(names)
-        if naming is None or not (naming.names.is_unique and names.is_unique):
+    def places_in(self, X: Any, name: str, unmatched: str) -> IntArray | None:
+        """Each row number's place in the view X, or -1. ``None`` if every row is in its place."""
+        index = index_of(X)
+        if index is None or len(index[self.rows]) == 0:
             return None
-        places = find(names, naming.names)
-        return np.flatnonzero(naming.has_name)[places] if (places >= 0).all() else None
-
-    def is_numbered_as(self, index: pd.Index) -> bool:
-        """Whether an index is a default one that was split as these items were."""
-        return _counts(index, self.numbers)
-
-    def _naming_for(self, names: pd.Index | None) -> _Naming | None:
-        if names is None:
-            return None
-        shared = (n for n in self.namings if (find(names, n.names.unique()) >= 0).any())
-        return next(shared, None)
-
-    def _add(
-        self, X: Any, names: pd.Index | None, label: str, unmatched: str
-    ) -> tuple[Self, IntArray]:
-        if names is None:
-            return self._add_unnamed(X, label)
-        naming = self._naming_for(names)
-        if naming is None:
-            return self._add_by_position(names, label)
-        rows = np.full(len(self), ABSENT)
-        if names.equals(naming.names):
-            rows[naming.has_name] = np.arange(len(names))
-            return self, rows
-        unknown = find(names, naming.names.unique()) < 0
-        lacking = find(naming.names, names.unique()) < 0
-        if unmatched == "error" and (unknown.any() or lacking.any()):
-            if _are_numbers(names) and _are_numbers(naming.names) and len(names) == len(self):
-                _warn_by_position(f"{naming.owner} and {label} have different integer indexes")
-                return self, np.arange(len(self))
-            if unknown.any():
-                raise _unmatched_error(label, naming.owner, names[unknown])
-            raise _unmatched_error(naming.owner, label, naming.names[lacking])
-        check_unique(naming.names, naming.owner)
-        check_unique(names, label)
-        rows[naming.has_name] = find(naming.names, names)
-        return self._extended(naming, names[unknown]), np.append(rows, np.flatnonzero(unknown))
-
-    def _add_unnamed(self, X: Any, label: str) -> tuple[Self, IntArray]:
-        rows = self._by_position(n_rows(X), label)
-        if index_of(X) is None:
-            return self, rows
-        for naming in self.namings:
-            self._warn_if_permuted(label, naming.owner, naming.names)
-        return replace(self, default_index=label), rows
-
-    def _add_by_position(self, names: pd.Index, label: str) -> tuple[Self, IntArray]:
-        reason = ""
-        if self.namings:
-            owner, known, _ = self.namings[0]
-            reason = f"{owner} and {label} share no identifier"
-            if len(known) and len(names):
-                reason += f" (they begin with {_first(known)!r} and {_first(names)!r})"
-        rows = self._by_position(len(names), label, reason)
-        if reason:
-            _warn_by_position(reason)
-        elif self.default_index:
-            self._warn_if_permuted(self.default_index, label, names)
-        naming = _Naming(label, names[rows[rows >= 0]], rows >= 0)
-        return replace(self, namings=(*self.namings, naming)), rows
-
-    def _by_position(self, length: int, label: str, reason: str = "") -> IntArray:
-        if length == len(self):
-            return np.arange(length)
-        if length == self.first_length:
-            return self.first_rows
-        counts = f"{self.first} has {self.first_length} rows"
-        if label.startswith("view "):
-            text = f"pairing needs views of the same length, but {counts} and {label} has {length}"
-        else:
-            text = f"{counts}, but it has {length} {'labels' if label == 'y' else 'entries'}"
-            text += f" in {label}"
-        raise ValueError(f"{reason}, and {text}" if reason else text)
-
-    def _warn_if_permuted(self, default: str, other: str, names: pd.Index) -> None:
-        if names.dtype.kind not in "iu" or np.array_equal(names, self.numbers):
-            return
-        # After a split, a part of a permutation is all that is left to see.
-        whole = np.array_equal(self.numbers, np.arange(len(self)))
-        is_part = not whole and _are_numbers(names) and names.isin(self.numbers).any()
-        if is_part or np.array_equal(np.sort(names), np.sort(self.numbers)):
-            _warn_by_position(f"{default} has a default index and {other} a permutation of it")
-
-    def _extended(self, naming: _Naming, new: pd.Index) -> Self:
-        if not len(new):
-            return self
-        size = len(self) + len(new)
-        namings = tuple(
-            _Naming(own.owner, own.names.append(new), _padded(own.has_name, size, True))
-            if own is naming
-            else own._replace(has_name=_padded(own.has_name, size, False))
-            for own in self.namings
+        own = (
+            index[self.rows] if item_names(X) is not None else pd.RangeIndex(len(index[self.rows]))
         )
-        first_rows = _padded(self.first_rows, size, ABSENT)
-        return replace(self, first_rows=first_rows, numbers=np.arange(size), namings=namings)
+        table, view = rows_called(self.names), rows_called(own)
+        found = rows_in(table, view, "the table of supervision", name, unmatched)
+        if np.array_equal(found, np.arange(len(own))):
+            return None
+        start = self.rows.start or 0
+        return np.append(np.arange(start), np.where(found < 0, ABSENT, start + found))
 
 
-def labels_for(X: Any, y: Any, name: str, label: str) -> Any:
-    """The labels in the order of the rows, if both have names."""
-    if item_names(X) is None or item_names(y) is None:
-        return y
-    return take_rows(y, Roster.of([X], [name])[0].rows_in(y, label))
+def sources_of(tables: Sequence[Any]) -> dict[int, Source]:
+    """By view, the index of each table that has one."""
+    return {v: Source(index) for v, y in enumerate(tables) if (index := index_of(y)) is not None}
+
+
+def rows_called(index: pd.Index) -> pd.DataFrame:
+    """An input that has nothing but these names."""
+    return pd.DataFrame(index=index)
 
 
 def find(names: pd.Index, among: pd.Index) -> IntArray:
@@ -246,32 +145,86 @@ def find(names: pd.Index, among: pd.Index) -> IntArray:
     return places
 
 
-def check_unique(names: pd.Index, label: str) -> None:
+def knows(index: pd.Index, names: pd.Index) -> bool:
+    """Whether an index holds all of these names."""
+    return bool((find(names, index.unique()) >= 0).all())
+
+
+def check_unique(names: pd.Index, title: str) -> None:
     """Refuse identifiers that cannot say which row is meant."""
     if not names.is_unique:
         raise ValueError(
-            f"{label} has the identifier {_first(names[names.duplicated()])!r} more than once, so "
+            f"{title} has the identifier {_first(names[names.duplicated()])!r} more than once, so "
             "its rows cannot be matched by name; remove the repeats or, if an item has several "
             "rows, give the identifiers as a list with the labels of each view"
         )
 
 
-def _names_of(inputs: Sequence[Any], unmatched: str) -> list[pd.Index | None]:
-    """The inputs' names. To a caller who expects gaps, a default index may be a full set."""
-    names = [item_names(X) for X in inputs]
-    if unmatched == "error":
-        return names
-    return [
-        index if any(_thins(other, index) for other in names) else own
-        for own, index in zip(names, map(index_of, inputs), strict=True)
-    ]
+def check_not_permuted(
+    default: str, other: str, names: pd.Index | None, numbers: IntArray, total: int
+) -> None:
+    """Refuse a default index beside a permutation of it, which may or may not name the rows.
+
+    ``numbers`` is what a split has left of the default index of ``total`` rows.
+    """
+    if names is None or names.dtype.kind not in "iu" or np.array_equal(names, numbers):
+        return
+    if len(names) == len(numbers) and names.is_unique and names.isin(range(total)).all():
+        reason = "have a default index and a permutation of it"
+        raise _unpairable(reason, (default, pd.Index(numbers)), (other, names))
 
 
-def _thins(names: pd.Index | None, index: pd.Index | None) -> bool:
-    """Whether ``names`` is what dropping some rows leaves of the integers ``index``."""
-    if names is None or index is None or not (_are_numbers(names) and _are_numbers(index)):
-        return False
-    return len(names) < len(index) and bool(names.isin(index).all())
+def is_numbering(index: pd.Index | None, numbers: IntArray) -> bool:
+    """Whether an index is what a default one becomes when the rows ``numbers`` are taken."""
+    return index is not None and _are_numbers(index) and np.array_equal(index, numbers)
+
+
+def length_error(first: str, n: int, other: str, length: int) -> ValueError:
+    """The error for two inputs that go by position, and differ in length."""
+    counts = f"{first} has {n} rows"
+    if other.startswith("view "):
+        return ValueError(
+            f"pairing needs views of the same length, but {counts} and {other} has {length}"
+        )
+    noun = "labels" if other == "y" else "entries"
+    return ValueError(f"{counts}, but it has {length} {noun} in {other}")
+
+
+def _by_name(
+    index: pd.Index, owner: str, names: pd.Index, title: str, unmatched: str
+) -> tuple[IntArray, pd.Index]:
+    """Each item's row among ``names``, and the index with their further items appended."""
+    unknown, lacking = find(names, index.unique()) < 0, find(index, names.unique()) < 0
+    if unmatched == "error" and (unknown.any() or lacking.any()):
+        if _are_numbers(names) and _are_numbers(index) and len(names) == len(index):
+            raise _unpairable("have different integer indexes", (owner, index), (title, names))
+        if unknown.any():
+            raise _unmatched_error(title, owner, names[unknown])
+        raise _unmatched_error(owner, title, index[lacking])
+    check_unique(index, owner)
+    check_unique(names, title)
+    rows = np.append(find(index, names), np.flatnonzero(unknown))
+    return rows, index.append(names[unknown]) if unknown.any() else index
+
+
+def _names_of(inputs: Sequence[Any], unmatched: str) -> dict[int, pd.Index]:
+    """The inputs that have names. To a caller who expects gaps, a default index may be a set."""
+    named = {i: names for i, X in enumerate(inputs) if (names := item_names(X)) is not None}
+    thinned = named.values() if unmatched != "error" else ()
+    return {
+        i: index
+        for i, index in enumerate(map(index_of, inputs))
+        if index is not None and (i in named or any(_thins(names, index) for names in thinned))
+    }
+
+
+def _thins(names: pd.Index, index: pd.Index) -> bool:
+    """Whether ``names`` is what dropping some rows leaves of the default ``index``."""
+    return _are_numbers(names) and len(names) < len(index) and bool(names.isin(index).all())
+
+
+def _overlap(names: pd.Index, others: pd.Index) -> bool:
+    return names.equals(others) or bool((find(names, others.unique()) >= 0).any())
 
 
 def _are_numbers(index: pd.Index) -> bool:
@@ -279,22 +232,17 @@ def _are_numbers(index: pd.Index) -> bool:
     return index.name is None and index.dtype.kind in "iu"
 
 
-def _counts(index: pd.Index, numbers: IntArray) -> bool:
-    return _are_numbers(index) and np.array_equal(index, numbers)
-
-
 def _first(names: pd.Index) -> Any:
     return names[:1].tolist()[0]
 
 
-def _padded(values: NDArray[Any], size: int, filler: Any) -> NDArray[Any]:
-    return np.pad(values, (0, size - len(values)), constant_values=filler)
-
-
-def _warn_by_position(reason: str) -> None:
-    warn(
-        f"{reason}, so their rows are paired by position. To match by name, give both the same "
-        "identifiers in a named index; if position is right, pass arrays or reset the indexes"
+def _unpairable(reason: str, *inputs: tuple[str, pd.Index]) -> ValueError:
+    titles = " and ".join(title for title, _ in inputs)
+    beginnings = " and ".join(str(names[:3].tolist()) for _, names in inputs)
+    return ValueError(
+        f"{titles} {reason} (they begin with {beginnings}), so their rows cannot be matched. Give "
+        "both the same identifiers in the index or, to pair them by position, pass arrays, as "
+        "table.to_numpy() makes"
     )
 
 

@@ -1,6 +1,6 @@
 """Views, labels and weights, matched item by item: what estimators and scorers work from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_per_item, warn
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_per_item
 from rpsa_cvx.data.labels import (
     Labels,
     class_weights,
     encode_labels,
     find_unlabeled,
     is_per_view,
+    read_minus_one,
 )
 from rpsa_cvx.data.named_array import as_pandas
-from rpsa_cvx.data.names import ABSENT, UNMATCHED, Roster, item_names, n_rows, take_rows
-from rpsa_cvx.data.views import Views, blank_rows, unpack_views, view_label
+from rpsa_cvx.data.names import ABSENT, UNMATCHED, find, item_names, n_rows, rows_in, take_rows
+from rpsa_cvx.data.views import Views, blank_rows, unpack_views, view_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Study:
     label_rows : array of shape (n_items,)
         Each item's row in its labels, or -1 if it is unlabelled.
     weights : array of shape (n_items,), or None
+    minus_one_is_class : bool, or None if the labels do not tell
     """
 
     views: Any
@@ -47,6 +49,7 @@ class Study:
     y: Any
     label_rows: IntArray
     weights: Array | None = None
+    minus_one_is_class: bool | None = None
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -144,73 +147,81 @@ def match(
     unmatched: str = "error",
     unlabeled: Any = None,
     paired: bool = True,
+    minus_one_is_class: bool | None = None,
 ) -> Study:
     """Match views, labels and weights by name where they have names, and otherwise by position.
 
     The views count as unpaired if ``paired`` is false or ``y`` is a list of labels per view.
+    Unless ``unlabeled`` or ``minus_one_is_class`` says what -1 is, the labels do.
     """
     check_choice(unmatched, "unmatched", UNMATCHED)
     if isinstance(views, Views):
         y = views.y if y is None else y
         unmatched = unmatched if views.unmatched == "error" else views.unmatched
         paired = paired and (y is not None or views.paired)
-    if unlabeled is None and unmatched != "error":
-        unlabeled = np.nan
     lengths = [n_rows(X) for X in unpack_views(views)[0]]
     if 0 in lengths and not isinstance(views, Views):
         raise ValueError(f"view {lengths.index(0)} is empty: it has no rows")
-    if paired and not is_per_view(y, lengths):
-        study = _match_paired(views, y, sample_weight, unmatched, unlabeled)
-    else:
-        study = _match_unpaired(views, y, sample_weight, unmatched, unlabeled)
+    per_view = is_per_view(y, lengths)
+    if unlabeled is None and y is not None:
+        unlabeled, minus_one_is_class = read_minus_one(y if per_view else [y], minus_one_is_class)
+    if unlabeled is None and unmatched != "error":
+        unlabeled = np.nan
+    matched = _match_paired if paired and not per_view else _match_unpaired
+    study = matched(views, y, sample_weight, unmatched, unlabeled)
     used = np.asarray(study.present.any(axis=1))
     if y is not None and not (used & study.labeled).any() and unlabeled is not None:
         raise ValueError("no item has both a view and a label")
-    return study.keep(used)
+    return replace(study.keep(used), minus_one_is_class=minus_one_is_class)
 
 
 def _match_paired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: Any) -> Study:
-    views = _rows_of_labels(views, y)
     table = Views.pairing(views, unmatched)
     label_rows = np.full(len(table), ABSENT)
     kept = np.ones(len(table), dtype=bool)
     if y is not None:
-        label_rows = table.roster.rows_in(y, "y", unmatched)
+        label_rows = table.rows_in(y, "y", unmatched)
         kept = (label_rows >= 0) | (unmatched == "keep")
         label_rows = _without_unlabeled(label_rows, y, unlabeled)
     items: list[IntArray] = [np.flatnonzero(kept & present) for present in table.present.T]
     rows = [table.rows[own, v] for v, own in enumerate(items)]
     if weights is not None:
-        weights = _weights(table.roster, weights, kept & table.present.any(axis=1))
+        weights = _weights(weights, table.rows_in, table.index, kept & table.present.any(axis=1))
     return Study(views, rows, items, True, y, label_rows, weights)
 
 
 def _match_unpaired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: Any) -> Study:
     arrays, names = unpack_views(views)
-    lengths = [n_rows(X) for X in arrays]
     rows, label_rows, row_weights = [], [], []
+    titles = view_labels(len(arrays), names)
     for v, (X, order) in enumerate(zip(arrays, common_order(arrays), strict=True)):
-        roster = Roster.of([X], [view_label(v, names)])[0]
-        # What is given once for all views follows the first view, not this one.
-        shared = replace(roster.select(order), numbers=np.arange(len(order)))
         used = ~blank_rows(X)[order] if unmatched != "error" else np.ones(len(order), dtype=bool)
         found = np.full(len(order), ABSENT)
-        if is_per_view(y, lengths):
-            found = roster.rows_in(y[v], "y", unmatched)[order]
-            found = _without_unlabeled(found, y[v], unlabeled)
-        elif y is not None:
-            found = _without_unlabeled(shared.rows_in(y, "y", unmatched), y, unlabeled)
-        if is_per_view(weights, lengths):
-            row_weights.append(_weights(roster, weights[v], used[np.argsort(order)])[order][used])
-        elif weights is not None:
-            row_weights.append(_weights(shared, weights, used)[used])
+        if y is not None:
+            own, locate = _of_view(y, arrays, v, titles[v], order)
+            found = _without_unlabeled(locate(own, "y", unmatched), own, unlabeled)
+        if weights is not None:
+            index = None if (index := item_names(X)) is None else index[order]
+            own, locate = _of_view(weights, arrays, v, titles[v], order)
+            row_weights.append(_weights(own, locate, index, used)[used])
         rows.append(order[used])
         label_rows.append(found[used])
+    y = y if y is None or is_per_view(y, arrays) else [y] * len(arrays)
     starts = np.cumsum([0, *map(len, rows)])
     items = [start + np.arange(len(own)) for start, own in zip(starts, rows, strict=False)]
-    y = y if y is None or is_per_view(y, lengths) else [y] * len(arrays)
     weights = None if weights is None else np.concatenate(row_weights)
     return Study(views, rows, items, False, y, np.concatenate(label_rows), weights)
+
+
+def _of_view(
+    given: Any, arrays: list[Any], v: int, name: str, order: IntArray
+) -> tuple[Any, Callable[..., IntArray]]:
+    """A view's labels or weights, and the function that finds those of its rows in ``order``."""
+    X = arrays[v]
+    if is_per_view(given, arrays):
+        return given[v], lambda own, title, how: rows_in(X, own, name, title, how)[order]
+    # What is given once for all views follows the first view, not this one.
+    return given, lambda own, title, how: rows_in(take_rows(X, order), own, name, title, how)
 
 
 def common_order(arrays: Sequence[Any]) -> list[IntArray]:
@@ -218,31 +229,13 @@ def common_order(arrays: Sequence[Any]) -> list[IntArray]:
 
     Unpaired views need none, but with it seeded samples do not depend on how they were sorted.
     """
-    first = Roster.of(arrays[:1], ["view 0"])[0]
-    orders: list[IntArray] = []
-    for X in arrays:
-        names = item_names(X)
-        items = None if names is None or len(names) != len(first) else first.items_called(names)
-        orders.append(np.arange(n_rows(X)) if items is None else np.argsort(items))
+    first = item_names(arrays[0])
+    orders: list[IntArray] = [np.arange(n_rows(X)) for X in arrays]
+    for v, names in enumerate(map(item_names, arrays)):
+        if first is not None and names is not None and names.is_unique:
+            found = find(first, names)
+            orders[v] = found if np.array_equal(np.sort(found), orders[v]) else orders[v]
     return orders
-
-
-def _rows_of_labels(views: Any, y: Any) -> Any:
-    """Mend a fold whose labels, split by position in another order, belong to other items."""
-    whole, names = getattr(views, "whole", None), item_names(y)
-    if not isinstance(whole, Views) or names is None or len(names) != len(views):
-        return views
-    if views.roster.items_called(names) is not None or views.roster.is_numbered_as(names):
-        return views
-    items = whole.roster.items_called(names)
-    if items is None:
-        return views
-    warn(
-        "y is in another order than the views, and scikit-learn splits both by position, so each "
-        "fold takes the items of its labels, and any groups must follow y. To split in the order "
-        "of the views, first call views, y = align(views, y)"
-    )
-    return whole[items, ...]
 
 
 def _without_unlabeled(rows: IntArray, y: Any, unlabeled: Any) -> IntArray:
@@ -251,14 +244,16 @@ def _without_unlabeled(rows: IntArray, y: Any, unlabeled: Any) -> IntArray:
     return np.where(np.append(find_unlabeled(y, unlabeled), True)[rows], ABSENT, rows)
 
 
-def _weights(roster: Roster, given: Any, used: NDArray[np.bool_]) -> Array:
+def _weights(
+    given: Any, locate: Callable[..., IntArray], index: pd.Index | None, used: NDArray[np.bool_]
+) -> Array:
     if np.isscalar(given):
-        return check_per_item(given, "sample_weight", len(roster), "item")
+        return check_per_item(given, "sample_weight", len(used), "item")
     values = check_per_item(given, "sample_weight", n_rows(given), "item")
     # Weights may cover more items than these views have, if they say which are which.
-    rows = roster.rows_in(given, "sample_weight", "error" if len(values) == len(roster) else "drop")
+    rows = locate(given, "sample_weight", "error" if len(values) == len(used) else "drop")
     if (lacking := np.flatnonzero(used & (rows < 0))).size:
-        item = lacking[0] if roster.index is None else roster.index[lacking].tolist()[0]
+        item = lacking[0] if index is None else index[lacking].tolist()[0]
         raise ValueError(f"sample_weight has no weight for the item {item!r}")
     return values[rows]
 
@@ -299,14 +294,15 @@ def align(
     >>> views.present.tolist()
     [[True, True], [True, True], [False, True]]
     """
-    views = Views.pairing(_rows_of_labels(views, y), unmatched)
+    views = Views.pairing(views, unmatched)
     if y is None:
         return views[:], None
     if is_per_view(y, views.arrays):
         raise ValueError("align is for paired views with one y; Items holds labels per view")
-    rows = views.roster.rows_in(y, "y", views.unmatched)
+    rows = views.rows_in(y, "y", views.unmatched)
     kept = np.flatnonzero((rows >= 0) | (views.unmatched == "keep"))
-    views, rows = views[kept].renumbered(), rows[kept]
+    views, rows = views[kept], rows[kept]
+    views.renumber()
     y = as_pandas(y)
     if (rows < 0).any() or (unlabeled is not None and find_unlabeled(y, np.nan).any()):
         y = _with_gaps(y, rows, unlabeled)

@@ -1,7 +1,7 @@
 """Triplets and pairs made from labels or from relative attributes (sections 5.1 and 5.6)."""
 
-import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, permutations
 from typing import Any
 
@@ -10,16 +10,21 @@ from scipy import sparse
 
 from rpsa_cvx._utils.checks import IntArray, check_count, check_per_item, warn
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.labels import Labels, encode_labels, labels_per_view
+from rpsa_cvx.data.labels import Labels, check_classes, is_per_view, labels_per_view, read_labels
+from rpsa_cvx.data.names import item_names, join, labels_for, sources_of, take_rows
 from rpsa_cvx.data.triplets import Pairs, Triplets, check_pair_count, check_triplet_count
-from rpsa_cvx.data.views import Matrix, check_views
+from rpsa_cvx.data.views import Matrix, check_views, unpack_views, view_labels
 
 _BLOCK_ENTRIES = 500_000
 _NO_NEIGHBOR = np.iinfo(np.int64).max
 
 
 def neighbor_triplets(
-    views: Any, y: Any, structure: Sequence[int], weights: Sequence[float] = (1, 1, 1, 1)
+    views: Any,
+    y: Any,
+    structure: Sequence[int],
+    weights: Sequence[float] = (1, 1, 1, 1),
+    unlabeled: Any = None,
 ) -> Triplets:
     """The four types of triplets of Table 1.
 
@@ -43,6 +48,8 @@ def neighbor_triplets(
         How many triplets of each type an item gets. Classes too small give what exists, and warn.
     weights : four numbers
         The weight of each type.
+    unlabeled : number or str, optional
+        As for :class:`AllTriplets`.
 
     Returns
     -------
@@ -57,8 +64,7 @@ def neighbor_triplets(
     """
     n1, n2, n3, n4 = _check_structure(structure, 4)
     w1, w2, w3, w4 = check_per_item(weights, "weights", 4, "triplet type")
-    matrices = check_views(views)
-    labels = labels_per_view(y, [X.shape[0] for X in matrices])
+    matrices, labels, places = _matched(views, y, unlabeled, bool(n1 or n2))
     couples = list(combinations(range(len(matrices)), 2))
     if n1 or n2:
         _require_paired(labels, "triplets of types 1 and 2")
@@ -79,11 +85,13 @@ def neighbor_triplets(
         rows = _existing_rows(anchors, nearer, other[:, :count])
         parts.append(Triplets(rows, (anchor_view, v, v), weight))
     triplets = Triplets.join(parts)
-    _warn_if_short(len(triplets), sum(len(labels[v]) * k for _, v, k, _ in plan), "triplets")
-    return triplets
+    _warn_if_short(
+        len(triplets), sum(labels[v].compared.sum() * k for _, v, k, _ in plan), "triplets"
+    )
+    return triplets.moved(places)
 
 
-def neighbor_pairs(views: Any, y: Any, structure: Sequence[int]) -> Pairs:
+def neighbor_pairs(views: Any, y: Any, structure: Sequence[int], unlabeled: Any = None) -> Pairs:
     """The three types of pairs of Table 2.
 
     1. ``(p, q)``: one item in two views, for each two views;
@@ -92,7 +100,7 @@ def neighbor_pairs(views: Any, y: Any, structure: Sequence[int]) -> Pairs:
 
     Parameters
     ----------
-    views, y
+    views, y, unlabeled
         As for :func:`neighbor_triplets`. Type 1 needs paired views.
     structure : three integers
         How many pairs of each type an item gets. The first is 0 or 1.
@@ -106,8 +114,7 @@ def neighbor_pairs(views: Any, y: Any, structure: Sequence[int]) -> Pairs:
     n1, n2, n3 = _check_structure(structure, 3)
     if n1 > 1:
         raise ValueError(f"an item has one counterpart, so structure[0] must be 0 or 1, got {n1}")
-    matrices = check_views(views)
-    labels = labels_per_view(y, [X.shape[0] for X in matrices])
+    matrices, labels, places = _matched(views, y, unlabeled, bool(n1))
     counts = [n2] + [n3] * (len(matrices) - 1)
     check_pair_count(sum(len(y) * min(k, len(y)) for y, k in zip(labels, counts, strict=True)))
     parts = []
@@ -119,13 +126,15 @@ def neighbor_pairs(views: Any, y: Any, structure: Sequence[int]) -> Pairs:
     for v, (X, count) in enumerate(zip(matrices, counts, strict=True)):
         same, _ = _nearest(X, labels[v], count, 0)
         parts.append(Pairs(_existing_rows(np.arange(len(same))[:, None], same), (v, v)))
-        wanted += count * len(same)
+        wanted += count * labels[v].compared.sum()
     pairs = Pairs.join(parts)
     _warn_if_short(len(pairs), wanted, "pairs")
-    return pairs
+    return pairs.moved(places)
 
 
-def random_triplets(labels_per_view: Sequence[Any], n: int, random_state: Any = 0) -> Triplets:
+def random_triplets(
+    labels_per_view: Sequence[Any], n: int, random_state: Any = 0, unlabeled: Any = None
+) -> Triplets:
     """Draw ``n`` of the triplets of :class:`AllTriplets`, uniformly and with replacement.
 
     Parameters
@@ -134,6 +143,8 @@ def random_triplets(labels_per_view: Sequence[Any], n: int, random_state: Any = 
         The labels of each view, single or multiple. The views need not be paired.
     n : int
     random_state : int, numpy.random.Generator or None
+    unlabeled : number or str, optional
+        As for :class:`AllTriplets`.
 
     Returns
     -------
@@ -145,7 +156,12 @@ def random_triplets(labels_per_view: Sequence[Any], n: int, random_state: Any = 
     >>> random_triplets([["a", "b"], ["a", "a", "b"]], 5)
     Triplets(5 triplets)
     """
-    return draw_triplets(labels_per_view, n, random_state, warn_if_few=True)
+    if not isinstance(labels_per_view, list | tuple) or not labels_per_view:
+        raise TypeError("labels_per_view must be a list with the labels of each view")
+    labels = read_labels(labels_per_view, None, unlabeled)
+    check_classes(labels[0])
+    drawn = draw_triplets(labels, n, random_state, warn_if_few=True)
+    return drawn.counted_in(sources_of(labels_per_view))
 
 
 def draw_triplets(
@@ -153,9 +169,9 @@ def draw_triplets(
 ) -> Triplets:
     """:func:`random_triplets`, for callers to whom repeats do not matter."""
     check_triplet_count(check_count(n, "n"))
-    if not isinstance(labels_per_view, list | tuple) or not labels_per_view:
-        raise TypeError("labels_per_view must be a list with the labels of each view")
-    labels = encode_labels(labels_per_view)
+    labels = read_labels(labels_per_view)
+    known = {v: np.flatnonzero(y.compared) for v, y in enumerate(labels) if y.left_out is not None}
+    labels = [y[y.compared] for y in labels]
     rng = np.random.default_rng(random_state)
     directions = list(permutations(range(len(labels)), 2)) or [(0, 0)]
     counts = [_triplets_per_anchor(labels[v], labels[w], v == w) for v, w in directions]
@@ -176,7 +192,7 @@ def draw_triplets(
         draw = _draw_by_label_set if labels[v].multiple else _draw_by_class
         nearer, farther = draw(labels[v], labels[w], anchors, v == w, rng)
         parts.append(Triplets(np.column_stack([anchors, nearer, farther]), (v, w, w)))
-    return Triplets.join(parts)
+    return Triplets.join(parts).moved(known)
 
 
 def attribute_triplets(
@@ -187,7 +203,8 @@ def attribute_triplets(
     Parameters
     ----------
     strengths : array of shape (n_items, n_attributes)
-        Higher is stronger. Items of equal strength make no triplet.
+        Higher is stronger. Items of equal strength make no triplet. A data frame is matched with
+        the views by name.
     views : two integers
         The view of the attribute codes, and the view of the items.
     first_row : int
@@ -199,6 +216,30 @@ def attribute_triplets(
     Triplets(2 triplets)
     """
     return AllTriplets.graded(strengths, views=views, first_row=first_row).to_triplets()
+
+
+def _matched(
+    views: Any, y: Any, unlabeled: Any, paired: bool
+) -> tuple[list[Matrix], list[Labels], dict[int, IntArray]]:
+    """The views and their labels, if ``paired`` in the first view's order, with their rows."""
+    arrays, names = unpack_views(views)
+    titles, matrices, places = view_labels(len(arrays), names), check_views(views), {}
+    per_view = is_per_view(y, arrays)
+    if (paired or not per_view) and any(item_names(X) is not None for X in arrays):
+        places = dict(enumerate(join(arrays, titles)[1].T))
+        arrays = [take_rows(X, places[v]) for v, X in enumerate(arrays)]
+        matrices = [take_rows(X, places[v]) for v, X in enumerate(matrices)]
+    if per_view:
+        given = zip(unpack_views(views)[0], y, titles, strict=True)
+        y = [labels_for(X, own, title, "y") for X, own, title in given]
+        y = [take_rows(own, places[v]) for v, own in enumerate(y)] if places else y
+    else:
+        named = next((X for X in arrays if item_names(X) is not None), arrays[0])
+        y = labels_for(named, y, titles[0], "y")
+    lengths = [X.shape[0] for X in matrices]
+    labels = labels_per_view(y, lengths, partial(read_labels, unlabeled=unlabeled))
+    check_classes(labels[0])
+    return matrices, labels, places
 
 
 def _require_paired(labels: Sequence[Labels], purpose: str) -> None:
@@ -217,10 +258,7 @@ def _check_structure(structure: Any, size: int) -> list[int]:
 
 def _warn_if_short(made: int, wanted: int, noun: str) -> None:
     if made < wanted:
-        warnings.warn(
-            f"some classes are too small for this structure: made {made:,} {noun} of {wanted:,}",
-            stacklevel=3,
-        )
+        warn(f"some classes are too small for this structure: made {made:,} {noun} of {wanted:,}")
 
 
 def _existing_rows(*columns: IntArray) -> IntArray:
@@ -251,6 +289,8 @@ def _nearest(X: Matrix, labels: Labels, n_same: int, n_other: int) -> tuple[IntA
         # precision drops the rounding errors that would otherwise decide ties.
         keys = distances.astype(np.float32).view(np.int32).astype(np.int64) << 32 | np.arange(n)
         np.fill_diagonal(keys[:, block], _NO_NEIGHBOR)
+        if labels.left_out is not None:
+            keys[labels.left_out[block]] = keys[:, labels.left_out] = _NO_NEIGHBOR
         relevant = labels[block].relevant(labels)
         for table, allowed in ((same, relevant), (other, ~relevant)):
             if count := table.shape[1]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rpsa_cvx._utils.checks import IntArray, check_choice, warn
+from rpsa_cvx._utils.checks import IntArray, check_choice
+from rpsa_cvx.data.comparisons import in_order_of
 from rpsa_cvx.data.named_array import as_pandas
 from rpsa_cvx.data.names import UNMATCHED, check_unique, find, item_names, n_rows
 from rpsa_cvx.data.triplets import Pairs, Triplets
@@ -55,16 +56,16 @@ def role_columns(headings: Sequence[Any], width: int = 3) -> list[int] | None:
 
 
 def item_columns(headings: Sequence[Any], width: int) -> list[int] | None:
-    """:func:`role_columns`, with a warning if three headings leave the order to their position."""
+    """:func:`role_columns`, but three headings that do not tell are refused."""
     order = role_columns(headings, width)
     if (
         order is None
         and width == len(_ROLES) == len(headings)
         and any(isinstance(h, str) for h in headings)
     ):
-        warn(
-            f"the headings {list(headings)} do not say which item is which, so they are taken in "
-            "the order anchor, nearer, farther"
+        raise ValueError(
+            f"the headings {list(headings)} do not say which item is which; name the columns of "
+            "the anchor, the nearer and the farther item, or give them those three headings"
         )
     return order
 
@@ -96,7 +97,7 @@ def triplets_from_table(
         or if two views have it they are (0, 1, 1); row numbers then count through the views.
     by : {"auto", "name", "row"}
         Whether the cells are identifiers or row numbers. For ``"auto"``, text is an identifier,
-        and numbers are rows unless they fit only as identifiers.
+        and numbers are whichever they fit as. If they fit as both, they are refused.
     unmatched : {"error", "drop", "keep"}
         Unless it is ``"error"``, a row that names an unknown item is left out.
 
@@ -130,14 +131,14 @@ def pairs_from_table(
 
 
 def resolve_table(kind: Any, given: Any, views: Any, unmatched: str = "error") -> Any:
-    """Turn a table with headings or names into ``kind``, and return anything else as it is."""
+    """Turn a table with headings or names into ``kind``, and count all rows within the views."""
     is_text = isinstance(given, np.ndarray) and given.dtype.kind in "OU" and given.ndim == 2
     if isinstance(given, list | tuple) and given and isinstance(given[0], list | tuple):
         is_text = any(isinstance(cell, str) for cell in given[0])
     is_named = is_text and any(item_names(X) is not None for X in unpack_views(views)[0])
     if is_named or isinstance(as_pandas(given), pd.DataFrame):
         return from_table(kind, given, views, None, None, None, "auto", unmatched)
-    return given
+    return in_order_of(views, given, unmatched)
 
 
 def from_table(
@@ -226,8 +227,8 @@ def _holds_names(cells: pd.DataFrame, arrays: list[Any], between: Any, noun: str
         fit_as_rows &= bool((values < sum(n_rows(arrays[v]) for v in own)).all())
         agree &= len(places) == 1 and np.array_equal(places[0], values)
     if fit_as_names and fit_as_rows and not agree:
-        warn(
-            f"the numbers in the {noun} are taken as row numbers, but could be identifiers; say "
+        raise ValueError(
+            f"the numbers in the {noun} could be row numbers or identifiers; say "
             f"which with {noun}_from_table(table, views, by='name') or by='row'"
         )
     return fit_as_names and not fit_as_rows

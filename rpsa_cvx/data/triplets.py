@@ -1,6 +1,7 @@
 """Triplets and pairs, as row numbers within views."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from rpsa_cvx._utils.checks import (
     check_real,
     first_place,
 )
+from rpsa_cvx.data.names import Source, labels_for
 
 MAX_TRIPLETS = 100_000_000
 _BYTES_PER_TRIPLET = 100  # indices, costs, margins and multipliers, while solving
@@ -46,6 +48,7 @@ class ItemTuples:
     rows: IntArray
     views: IntArray
     weights: Array
+    sources: Mapping[int, Source] = {}  # by view, the table that the rows count in, if not the view
 
     def __init__(self, rows: Any, views: Any, weights: Any) -> None:
         self.rows = _check_indices(rows, f"{self._noun}s", self._width)
@@ -59,7 +62,7 @@ class ItemTuples:
         self.views = np.broadcast_to(
             views.astype(np.min_scalar_type(views.max(initial=0))), self.rows.shape
         )
-        weights = 1.0 if weights is None else weights
+        weights = 1.0 if weights is None else labels_for(rows, weights, "the rows", "weights")
         self.weights = check_per_item(weights, "weights", len(self), self._noun)
 
     @classmethod
@@ -73,7 +76,30 @@ class ItemTuples:
         fields = [part._per_row() for part in parts]
         if any(own.keys() != fields[0].keys() for own in fields):
             raise ValueError("cannot join upper bounds with lower ones; put them in a list")
-        return cls(**{name: np.concatenate([own[name] for own in fields]) for name in fields[0]})
+        if not all(parts[0].counts_like(part) for part in parts):
+            raise ValueError("cannot join sets made of differently named rows; put them in a list")
+        joined = cls(**{name: np.concatenate([own[name] for own in fields]) for name in fields[0]})
+        return joined.counted_in(parts[0].sources)
+
+    def counted_in(self, sources: Mapping[int, Source]) -> Self:
+        """The same statements, whose row numbers count within these tables."""
+        other = copy(self)
+        other.sources = sources
+        return other
+
+    def counts_like(self, other: "ItemTuples") -> bool:
+        """Whether a row number means the same item in both."""
+        own, theirs = ({v: s for v, s in t.sources.items() if s.is_named} for t in (self, other))
+        return own.keys() == theirs.keys() and all(s.equals(theirs[v]) for v, s in own.items())
+
+    def moved(self, new_rows: Mapping[int, IntArray], lengths: Sequence[int] = ()) -> Self:
+        """Give row r of view v the number ``new_rows[v][r]``, and drop what has one of -1."""
+        if not new_rows:
+            return self.counted_in({})
+        rows = self.rows.copy()
+        for v, own in new_rows.items():
+            rows[self.views == v] = own[rows[self.views == v]]
+        return self._with_rows(rows)
 
     @classmethod
     def coerce(cls, given: Any, lengths: Sequence[int]) -> Self:
@@ -120,9 +146,10 @@ class ItemTuples:
 
     def __add__(self, other: Any) -> Any:
         """Join two sets of one kind. Different kinds make a list, which a problem takes too."""
-        if type(other) is type(self) and other._per_row().keys() == self._per_row().keys():
-            return self.join([self, other])
-        return _mixed(self, other)
+        alike = type(other) is type(self) and other._per_row().keys() == self._per_row().keys()
+        return (
+            self.join([self, other]) if alike and self.counts_like(other) else _mixed(self, other)
+        )
 
     def __radd__(self, other: Any) -> list[Any]:
         return _mixed(other, self)
@@ -130,11 +157,14 @@ class ItemTuples:
     def __getitem__(self, which: Any) -> Self:
         if isinstance(which, int | np.integer):
             which = [which]
-        return type(self)(**{name: values[which] for name, values in self._per_row().items()})
+        chosen = type(self)(**{name: values[which] for name, values in self._per_row().items()})
+        return chosen.counted_in(self.sources)
 
     def renumbered(self, new_rows: IntArray, lengths: Sequence[int]) -> Self:
         """Give item n the row ``new_rows[n]``, and drop the rows with an item that gets -1."""
-        rows = new_rows[self.indices(lengths)]
+        return self._with_rows(new_rows[self.indices(lengths)])
+
+    def _with_rows(self, rows: IntArray) -> Self:
         whole = (rows >= 0).all(axis=1)
         fields = self._per_row() | {"rows": rows}
         return type(self)(**{name: values[whole] for name, values in fields.items()})

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from rpsa_cvx._utils.checks import Array, IntArray, TooLargeError, check_choice, check_real
-from rpsa_cvx.data.names import ABSENT, UNMATCHED, Roster, n_rows
+from rpsa_cvx.data import names as naming
+from rpsa_cvx.data.names import ABSENT, UNMATCHED, index_of, item_names, n_rows
 
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
@@ -39,6 +39,10 @@ class Views:
         The views as they were given. Those of a selection are in the order of its items.
     rows : array of shape (n, n_views)
         Each item's row in each of ``arrays``, or -1 if it has none.
+    index : pandas.Index or None
+        The items' names.
+    numbers : array of shape (n,)
+        Each item's position before any were selected.
 
     Examples
     --------
@@ -51,7 +55,6 @@ class Views:
     """
 
     is_fold = False  # whether scikit-learn chose these rows, unknown to the caller's triplets
-    whole: "Views | None" = None  # what a fold was cut from
     unmatched = "error"
     paired = True
     y: Any = None  # only Items carry labels
@@ -63,44 +66,66 @@ class Views:
         self._pair(unmatched)
 
     def _pair(self, unmatched: str) -> None:
-        labels = [view_label(v, self.names) for v in range(len(self.arrays))]
-        self.roster, self.rows = Roster.of(self.arrays, labels, unmatched)
+        titles = view_labels(len(self.arrays), self.names)
+        self.index, self.rows = naming.join(self.arrays, titles, unmatched)
+        self._first_rows = self.rows[:, 0]  # blank ones too: inputs without names follow them
         self._allow_gaps(unmatched)
 
     def _allow_gaps(self, unmatched: str) -> None:
         self.unmatched = unmatched
-        if unmatched == "error":
-            return
-        columns = zip(self.arrays, self.rows.T, strict=True)
-        blank = np.column_stack([np.append(blank_rows(X), True)[rows] for X, rows in columns])
-        self.rows = np.where(blank, ABSENT, self.rows)
-        if unmatched == "drop":
-            common = np.flatnonzero(self.present.all(axis=1))
-            if not len(common):
+        if unmatched != "error":
+            columns = zip(self.arrays, self.rows.T, strict=True)
+            blank = np.column_stack([np.append(blank_rows(X), True)[rows] for X, rows in columns])
+            self.rows = np.where(blank, ABSENT, self.rows)
+        common = self.present.all(axis=1)
+        if unmatched == "drop" and not common.all():
+            if not common.any():
                 raise ValueError("no item is in every view; unmatched='keep' uses what each has")
-            self.rows, self.roster = self.rows[common], self.roster.select(common)
-            self.roster = replace(self.roster, numbers=np.arange(len(common)))
+            self.rows, self._first_rows = self.rows[common], self._first_rows[common]
+            self.index = None if self.index is None else self.index[common]
+        if len(getattr(self, "numbers", ())) != len(self) or not len(self):
+            self.renumber()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "rows" not in state:  # pickled before rows had names
-            self._pair(self.unmatched)
+    def renumber(self) -> None:
+        """Forget that these items were part of a larger set."""
+        self.numbers: IntArray = np.arange(len(self))
+        self._total = len(self)
 
     @staticmethod
     def pairing(views: Any, unmatched: str) -> "Views":
         """Any container of views as a ``Views``, whose own choice of ``unmatched`` comes first."""
         check_choice(unmatched, "unmatched", UNMATCHED)
-        if not (isinstance(views, Views) and hasattr(views, "roster")):
+        if not (isinstance(views, Views) and hasattr(views, "rows")):
             return Views(views, unmatched)
         if views.unmatched == "error" and unmatched != "error":
             views = copy(views)
             views._allow_gaps(unmatched)
         return views
 
-    @property
-    def index(self) -> pd.Index | None:
-        """The items' names, or ``None`` if they have none."""
-        return self.roster.index
+    def rows_in(self, X: Any, title: str, unmatched: str = "error") -> IntArray:
+        """Each item's row in a further input, such as labels, or -1."""
+        first, n, names = view_label(0, self.names), n_rows(X), item_names(X)
+        index: Any = self.index
+        known = index is not None and names is not None and naming.knows(index, names)
+        if naming.is_numbering(names, self.numbers) and not known:
+            names = None  # a default index, split as these items were
+        if self.index is None:
+            if any(index_of(view) is not None for view in self.arrays):
+                naming.check_not_permuted(first, title, names, self.numbers, self._total)
+        elif names is None and n in (len(self), n_rows(self.arrays[0])):
+            if index_of(X) is not None:
+                naming.check_not_permuted(title, first, self.index, self.numbers, self._total)
+        elif names is not None and self.is_fold and n == len(self) and not known:
+            raise ValueError(
+                f"scikit-learn split the views and {title} by position, and they hold different "
+                f"items: they begin with {index[:3].tolist()} and {names[:3].tolist()}. Put "
+                "them in one order before the split, with views, y = align(views, y)"
+            )
+        else:
+            return naming.rows_in(naming.rows_called(index), X, first, title, unmatched)
+        if n not in (len(self), n_rows(self.arrays[0])):
+            raise naming.length_error(first, n_rows(self.arrays[0]), title, n)
+        return np.arange(n) if n == len(self) else self._first_rows
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -120,13 +145,6 @@ class Views:
         """The same items, described by other features."""
         other = copy(self)
         other.arrays = [_indexable(X, view_label(v, self.names)) for v, X in enumerate(arrays)]
-        other.whole = None
-        return other
-
-    def renumbered(self) -> Self:
-        """The same items, as if they had never been part of a larger set."""
-        other = copy(self)
-        other.roster = replace(self.roster, numbers=np.arange(len(self)))
         return other
 
     def _select(self, positions: IntArray) -> Self:
@@ -134,11 +152,8 @@ class Views:
         chosen = zip(self.arrays, rows.T, strict=True)
         selection = self.with_arrays([getattr(X, "iloc", X)[own[own >= 0]] for X, own in chosen])
         selection.rows = np.where(present, np.cumsum(present, axis=0) - 1, ABSENT)
-        selection.roster = replace(
-            self.roster.select(positions),
-            first_rows=selection.rows[:, 0],
-            first_length=n_rows(selection.arrays[0]),
-        )
+        selection._first_rows, selection.numbers = selection.rows[:, 0], self.numbers[positions]
+        selection.index = None if self.index is None else self.index[positions]
         return selection
 
     def __len__(self) -> int:
@@ -147,7 +162,6 @@ class Views:
     def __getitem__(self, rows: Any) -> Self:
         selection = self._select(np.atleast_1d(np.arange(len(self))[rows]))
         selection.is_fold = isinstance(rows, tuple)  # scikit-learn asks for [rows, ...]
-        selection.whole = self if selection.is_fold and hasattr(self, "roster") else None
         return selection
 
     def __iter__(self) -> Iterator["Views"]:
@@ -213,6 +227,11 @@ def view_position(view: int | str, n_views: int, names: Sequence[str] | None) ->
 def view_label(position: int, names: Sequence[str] | None) -> str:
     """Name a view for a message."""
     return f"view {position} ({names[position]!r})" if names else f"view {position}"
+
+
+def view_labels(count: int, names: Sequence[str] | None) -> list[str]:
+    """Name each of ``count`` views for a message."""
+    return [view_label(v, names) for v in range(count)]
 
 
 def check_view(view: Any, name: str) -> Matrix:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from rpsa_cvx import metrics
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, warn
 from rpsa_cvx.data.columns import column_names, learnt_columns, without_labels
-from rpsa_cvx.data.labels import warn_if_marked
+from rpsa_cvx.data.labels import check_classes
 from rpsa_cvx.data.names import take_rows
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import (
@@ -73,7 +73,8 @@ class CommonSpaceEstimator(BaseEstimator):
         What to do with a named item that some input lacks: refuse it, leave it out, or keep it with
         the views that it has. For the last two, a row of NaN counts as lacking.
     unlabeled : number or str, optional
-        The label that marks a row as having none, such as -1. Such rows still serve as pairs.
+        The label that marks a row as having none. Such rows still serve as pairs. By default it is
+        -1, unless the only other label is +1. With NaN, -1 is a class.
 
     Attributes
     ----------
@@ -82,6 +83,7 @@ class CommonSpaceEstimator(BaseEstimator):
     feature_maps_ : tuple of FeatureMap
     view_names_ : tuple of str, or None
     feature_names_ : tuple with each view's column names, or None for a view without any
+    minus_one_is_class_ : bool, or None if the training labels did not tell
     """
 
     n_components: int | None = None
@@ -101,6 +103,8 @@ class CommonSpaceEstimator(BaseEstimator):
     unlabeled: Any = None
 
     _reads_labels: ClassVar[bool] = True
+    # With metadata routing, a Pipeline offers sample_weight=None to every score.
+    __metadata_request__score: ClassVar[dict[str, Any]] = {"sample_weight": None}
 
     def fit(self, views: Any, y: Any = None) -> Self:
         """Learn the common space.
@@ -249,16 +253,24 @@ class CommonSpaceEstimator(BaseEstimator):
     def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
         """Say which rows are one item, and which label and weight are its own."""
         y = y if self._reads_labels or self.coordinates in SUPERVISED else None
-        study = match(views, y, sample_weight, unmatched=self.unmatched, unlabeled=self.unlabeled)
+        study = match(
+            views,
+            y,
+            sample_weight,
+            unmatched=self.unmatched,
+            unlabeled=self.unlabeled,
+            minus_one_is_class=self._minus_one_is_class,
+        )
         self._check_labels(study)
         return study
 
     def _check_labels(self, study: Study) -> None:
-        if study.y is not None and self.unlabeled is None and self._has_classes(study):
-            warn_if_marked(study.only_labeled().labels()[0].classes)
+        if study.y is not None:
+            check_classes(study.item_labels())
 
-    def _has_classes(self, study: Study) -> bool:
-        return True
+    @property
+    def _minus_one_is_class(self) -> bool | None:
+        return None
 
     def _usable(self, study: Study) -> Study:
         """The items that this method can learn from."""
@@ -300,6 +312,7 @@ class CommonSpaceEstimator(BaseEstimator):
         if self.n_components is not None:
             check_count(self.n_components, "n_components")
         (learn or self._learn)(training)
+        self.minus_one_is_class_ = training.study.minus_one_is_class
         self.view_names_ = unpack_views(training.study.views)[1]
         self.feature_maps_, self.feature_names_ = tuple(training.maps), tuple(training.columns)
         self.projections_: tuple[Array, ...]

@@ -23,7 +23,8 @@ def scored_study(estimator: Any, views: Any, y: Any) -> Study:
         for name in ("unmatched", "unlabeled")
         if hasattr(estimator, name)
     }
-    study = match(views, y, **settings).only_labeled()
+    learnt = getattr(estimator, "minus_one_is_class_", None)  # a few test rows may not tell
+    study = match(views, y, **settings, minus_one_is_class=learnt).only_labeled()
     if study.y is None and (len(study.rows) == 1 or not study.paired):
         raise ValueError("y is required, unless there are paired views to match with each other")
     return study

@@ -121,6 +121,13 @@ class LCFS(ConvexEstimator):
             y = np.asarray(y)  # as many rows of targets as there are views
         return super()._match(views, y, sample_weight)
 
+    def _check_labels(self, study: Study) -> None:
+        """Fractions are values to regress on."""
+
+    @property
+    def _minus_one_is_class(self) -> bool | None:
+        return self.targets == "values" or None
+
     def _has_classes(self, study: Study) -> bool:
         return isinstance(labels_or_values(self._targets(study)), Labels)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count
-from rpsa_cvx.data.names import Roster
+from rpsa_cvx.data.names import join
 from rpsa_cvx.metrics.ranks import Ranks
 from rpsa_cvx.metrics.retrieval import NORMALIZATIONS, Rankings
 
@@ -122,7 +122,7 @@ def rank_measures(
 
 def pair_labels(queries: Any, gallery: Any) -> tuple[IntArray, IntArray]:
     """A label for each item, in each input's own order of rows."""
-    rows = Roster.of([queries, gallery], ["view 0 (the queries)", "view 1 (the gallery)"])[1]
+    rows = join([queries, gallery], ["view 0 (the queries)", "view 1 (the gallery)"])[1]
     return np.argsort(rows[:, 0]), np.argsort(rows[:, 1])
 
 

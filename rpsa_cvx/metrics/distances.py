@@ -7,7 +7,7 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray, TooLargeError, check_choice, check_count
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.comparisons import Comparisons, DistanceBounds, as_parts
+from rpsa_cvx.data.comparisons import Comparisons, DistanceBounds, as_parts, in_order_of
 from rpsa_cvx.data.views import check_view, check_views, to_dense
 
 METRICS = ("cosine", "euclidean")
@@ -148,6 +148,7 @@ def triplet_accuracy(
     """
     check_choice(metric, "metric", METRICS)
     views = [to_dense(view) for view in check_views(embeddings)]
+    triplets = in_order_of(embeddings, triplets)
     widths, lengths = [view.shape[1] for view in views], [len(view) for view in views]
     if len(set(widths)) > 1:
         raise ValueError(

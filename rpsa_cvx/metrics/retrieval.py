@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, warn
-from rpsa_cvx.data.labels import encode_labels
-from rpsa_cvx.data.names import labels_for
+from rpsa_cvx.data.labels import read_labels
+from rpsa_cvx.data.names import labels_for, take_rows
+from rpsa_cvx.data.views import check_view
 from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Search
 from rpsa_cvx.metrics.ranks import Ranks, count_nearer
 
@@ -75,19 +76,26 @@ class Rankings:
         *,
         exclude_self: bool = False,
         no_relevant: str = "zero",
+        unlabeled: Any = None,
     ) -> None:
         check_choice(no_relevant, "no_relevant", ("zero", "skip"))
-        self.search = Search(queries, gallery, metric, exclude_self)
         self.no_relevant = no_relevant
-        names = ["query_labels", "gallery_labels"]
-        query_labels = labels_for(queries, query_labels, "queries", names[0])
-        gallery_labels = labels_for(gallery, gallery_labels, "gallery", names[1])
-        self.query_labels, labels = encode_labels([query_labels, gallery_labels], names)
-        items = (self.search.queries, self.search.gallery)
-        for name, given, rows in zip(names, (self.query_labels, labels), items, strict=True):
-            if len(given) != len(rows):
-                raise ValueError(f"{name} has {len(given)} labels for {len(rows)} items")
-        self.gallery_labels = labels[self.search.order]
+        sides, names = [queries, gallery], ["query_labels", "gallery_labels"]
+        matrices = [check_view(queries, "queries"), check_view(gallery, "gallery")]
+        given = zip(
+            sides, (query_labels, gallery_labels), ("queries", "gallery"), names, strict=True
+        )
+        labels = read_labels([labels_for(*own) for own in given], names, unlabeled)
+        for name, own, X in zip(names, labels, matrices, strict=True):
+            if len(own) != X.shape[0]:
+                raise ValueError(f"{name} has {len(own)} labels for {X.shape[0]} items")
+        known = [np.flatnonzero(own.compared) for own in labels]
+        if exclude_self and len(labels[0]) == len(labels[1]):
+            known = [np.flatnonzero(labels[0].compared & labels[1].compared)] * 2
+        queries, gallery = map(take_rows, matrices, known)
+        self.search = Search(queries, gallery, metric, exclude_self)
+        self.query_labels = labels[0][known[0]]
+        self.gallery_labels = labels[1][known[1][self.search.order]]
         self.n_relevant = np.zeros(len(self.query_labels), dtype=np.int64)
 
     def scores(self, measure: Callable[[Ranks], Array]) -> Array:
@@ -149,9 +157,10 @@ def mean_average_precision(
         ``None`` is the LCFS poster's mAP. ``"11point"`` is the RPSA paper's: the mean of the
         interpolated precision at recall 0, 0.1, ..., 1.
     **options
-        Every retrieval measure takes these two. ``exclude_self=True``: query i is gallery item i,
-        and is left out of its own ranking. ``no_relevant``: a query with no relevant item scores
-        0 (``"zero"``, the default) or is left out of the mean (``"skip"``).
+        Every retrieval measure takes these. ``exclude_self=True``: query i is gallery item i, and
+        is left out of its own ranking. ``no_relevant``: a query with no relevant item scores 0
+        (``"zero"``, the default) or is left out of the mean (``"skip"``). ``unlabeled``: rows with
+        this label, by default -1, are left out on both sides. With NaN, -1 is a class.
 
     Examples
     --------
@@ -217,7 +226,8 @@ def chance_level(
     query_labels: Any, gallery_labels: Any, interpolation: str | None = None, **options: Any
 ) -> float:
     """Return the mAP of a random ranking: exact if plain, from seeded draws if 11-point."""
-    labels = encode_labels([query_labels, gallery_labels], ["query_labels", "gallery_labels"])
+    names = ["query_labels", "gallery_labels"]
+    labels = read_labels([query_labels, gallery_labels], names, options.get("unlabeled"))
     queries, gallery = (np.arange(len(part))[:, None] for part in labels)  # any embedding will do
     return evaluate_retrieval(
         queries, gallery, labels[0], labels[1], "euclidean", interpolation, **options

@@ -93,8 +93,8 @@ def _against_the_rest(
     whole: Views, labels: Any, scorer: Any, estimator: Any, views: Views, y: Any
 ) -> float:
     views = scored_study(_last_step(estimator), views, y).views
-    rest = np.flatnonzero(~np.isin(whole.roster.numbers, views.roster.numbers))
-    rows = whole.roster.rows_in(labels, "y", "drop")[rest]
+    rest = np.flatnonzero(~np.isin(whole.numbers, views.numbers))
+    rows = whole.rows_in(labels, "y", "drop")[rest]
     gallery = whole[rest[rows >= 0]], take_rows(labels, rows[rows >= 0])
     return scorer(estimator, views, y, gallery=gallery)
 

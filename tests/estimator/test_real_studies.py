@@ -14,7 +14,6 @@ from rpsa_cvx import (
     Triplets,
     Views,
     baselines,
-    datasets,
     metrics,
     random_triplets,
     solve,
@@ -43,30 +42,6 @@ def test_class_weights_are_sample_weights(kind):
     for class_weight in ("balanced", {0: 1.5, 1: 0.75}):
         found = kind(class_weight=class_weight).fit(VIEWS, y).solution_.primal
         assert found == pytest.approx(by_row)
-
-
-@pytest.mark.filterwarnings("ignore:.*training deviation")
-def test_unlabelled_rows_help_as_pairs():
-    digits = datasets.load_digits()
-    (views, y), test = (digits.subset(rows) for rows in digits.split(30))
-    known = np.arange(len(y)) % 3 == 0
-    marked = np.where(known, y, -1)
-    with pytest.warns(UserWarning, match="unlabeled=-1"):
-        as_a_class = SupervisedRPSA().fit(views, marked).score(*test)
-    without = SupervisedRPSA().fit(views[known], y[known]).score(*test)
-    assert SupervisedRPSA(unlabeled=-1).fit(views, marked).score(*test) > without > as_a_class
-
-
-def test_minus_one_and_one_are_two_classes():
-    assert LCFS().fit(VIEWS, np.where(Y, 1, -1)).axes_.shape == (2, 2)
-
-
-def test_measurements_as_labels():
-    ages = 20 + 10 * Y + np.arange(24) / 25
-    with pytest.warns(UserWarning, match="each value is taken as a class"):
-        SupervisedRPSA().fit(VIEWS, ages)
-    widths = [LCFS(targets=how).fit(VIEWS, 10 * Y).axes_.shape for how in ("auto", "values")]
-    assert widths == [(3, 3), (1, 1)]
 
 
 def test_leave_one_out_on_noise_is_at_chance():

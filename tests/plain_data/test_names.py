@@ -5,16 +5,23 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from rpsa_cvx import (
     LCFS,
     RPSA,
+    AllTriplets,
+    Items,
     SupervisedRPSA,
+    Triplets,
     Views,
     align,
+    attribute_triplets,
     baselines,
     metrics,
+    neighbor_pairs,
+    neighbor_triplets,
+    random_triplets,
     triplets_from_table,
 )
 from tests.paired_data import paired_data
@@ -84,9 +91,21 @@ def test_searches_split_items_and_not_positions():
     expected = cross_val_score(LCFS(), Views([A, B]), Y, cv=cv)
     same(cross_val_score(LCFS(), Views([A, B[::-1]]), Y, cv=cv), expected)
     same(cross_val_score(LCFS(), *align([A, B[::-1]], Y[::-1]), cv=cv), expected)
-    with pytest.warns(UserWarning, match="another order"):
-        search = GridSearchCV(LCFS(), {"lambda1": [0.05]}, cv=cv).fit(Views([A, B]), Y[::-1])
-    assert search.best_score_ > 0.8
+    with pytest.raises(ValueError, match=r"align\(views, y\)"):
+        cross_val_score(LCFS(), Views([A, B]), Y[::-1], cv=cv, error_score="raise")
+
+
+def test_a_default_index_is_still_no_name_after_a_split():
+    cv = StratifiedKFold(2, shuffle=True, random_state=0)
+    expected = cross_val_score(LCFS(), Views([A, B]), Y, cv=cv)
+    a, b, y = (table.reset_index(drop=True) for table in (A, B, Y))
+    leftover = y.set_axis(np.arange(24) * 7 + 30)
+    for views, labels in [([a, B], Y), ([A, B], y), ([a, b], Y), ([a, b], y), ([a, b], leftover)]:
+        same(cross_val_score(LCFS(), Views(views), labels, cv=cv), expected)
+    with pytest.raises(ValueError, match="permutation"):
+        cross_val_score(LCFS(), Views([a, b]), y[::-1], cv=cv, error_score="raise")
+    rows = np.arange(0, 48, 2)
+    assert LCFS().fit(Items([a, B], Y)[rows]).score(Items([a, B], Y)[rows + 1]) > 0.8
 
 
 def test_unnamed_labels_follow_the_first_view():
@@ -120,13 +139,110 @@ def test_what_has_no_usable_name_stays_paired_by_position():
 
     same(fused(range(24), IDS), expected)
     same(fused(Y, Y), expected)
-    for first, second in [
-        (IDS, "t" + IDS),
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (IDS, IDS.str.upper()),
         (range(5, 29), range(9, 33)),
+        (range(5, 29), range(50, 74)),
         (range(24), np.arange(24)[::-1]),
-    ]:
-        with pytest.warns(UserWarning, match="paired by position"):
-            same(fused(first, second), expected)
+        (np.arange(24)[::-1], range(24)),
+    ],
+)
+def test_tables_that_cannot_be_matched_are_refused_with_their_first_names(first, second):
+    a, b, y = A.set_axis(first), B.set_axis(second), Y.set_axis(second)
+    ratings = pd.DataFrame(LABELS, second)
+    for call in (
+        lambda: LCFS().fit([a, b], LABELS),
+        lambda: LCFS().fit([a], y),
+        lambda: LCFS().fit([a], LABELS, sample_weight=WEIGHTS.set_axis(second)),
+        lambda: LCFS().fit([A, B], Y).score([a, b]),
+        lambda: SupervisedRPSA().fit([a, B], [y, Y]),
+        lambda: RPSA().fit([a, [[1.0]]], triplets=AllTriplets.graded(ratings)),
+        lambda: neighbor_triplets([a], y, (0, 0, 1, 0)),
+        lambda: metrics.mean_average_precision(a, a, y, y),
+        lambda: metrics.rank_measures(b, b.set_axis(first)),
+    ):
+        with pytest.raises(ValueError, match=r"to_numpy\(\)") as refusal:
+            call()
+        assert all(str(table.index[:3].tolist()) in str(refusal.value) for table in (a, b))
+
+
+SHUFFLED = np.random.default_rng(0).permutation(24)
+CODES = pd.DataFrame(np.eye(3), ["tall", "wide", "old"])
+RATINGS = pd.DataFrame(ARRAYS[0][:, :3].round(), IDS, CODES.index)
+
+
+def metric_of(views, triplets, **settings):
+    weights = settings.pop("weights", None)
+    return RPSA(tol=1e-9, **settings).fit(views, triplets=triplets, weights=weights).solution_.A
+
+
+@pytest.mark.parametrize("make", [AllTriplets.graded, attribute_triplets])
+def test_ratings_are_matched_by_the_names_of_their_rows_and_columns(make):
+    expected = metric_of([A, CODES], make(RATINGS.to_numpy()))
+    shuffled = RATINGS.iloc[SHUFFLED, [2, 0, 1]]
+    assert abs(metric_of([A, CODES], make(shuffled.to_numpy())) - expected).max() > 0.1
+    np.testing.assert_allclose(metric_of([A, CODES], make(shuffled)), expected, atol=1e-3)
+    codes = pd.concat([CODES[:1].set_axis(["first"]) * 0, CODES])
+    np.testing.assert_allclose(
+        metric_of([A, codes], make(shuffled, first_row=1)),
+        metric_of([A, codes], make(RATINGS.to_numpy(), first_row=1)),
+        atol=1e-3,
+    )
+
+
+@pytest.mark.parametrize("make", [AllTriplets.graded, attribute_triplets])
+@pytest.mark.parametrize(("rated", "seen"), [(24, 20), (20, 24)])
+def test_ratings_of_other_items_are_dropped_on_request(make, rated, seen):
+    ratings = RATINGS[:rated][::-1]
+    with pytest.raises(ValueError, match="unmatched='drop'"):
+        metric_of([A[:seen], CODES], make(ratings))
+    found = metric_of([A[:seen], CODES], make(ratings), unmatched="drop")
+    expected = metric_of([A[:seen], CODES], attribute_triplets(RATINGS[:20].to_numpy()))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_triplets_made_of_named_labels_find_their_rows():
+    y = Y.iloc[SHUFFLED]
+    expected = metric_of([A, B], AllTriplets([LABELS, LABELS]))
+    np.testing.assert_allclose(metric_of([A, B], AllTriplets([y, y[::-1]])), expected, atol=1e-3)
+    given = random_triplets([y, y], 50)[:40] + Triplets([[0, 3, 1]])
+    drawn, own = RPSA().make_problem([A, B], triplets=given).triplets.rows, [[0, 3, 1]]
+    anchor, nearer, farther = LABELS[drawn[:40]].T
+    assert (anchor == nearer).all() and (anchor != farther).all() and drawn[40:].tolist() == own
+
+
+@pytest.mark.parametrize(
+    ("make", "structure"), [(neighbor_triplets, (2, 2, 1, 1)), (neighbor_pairs, (1, 2, 2))]
+)
+def test_neighbours_are_found_by_name_and_counted_in_the_views_as_given(make, structure):
+    expected = make(ARRAYS[:2], LABELS, structure)
+    for y in (Y[::-1], [Y[::-1], Y], LABELS):
+        found = make([A, B.iloc[SHUFFLED]], y, structure)
+        assert (np.where(found.views, SHUFFLED[found.rows], found.rows) == expected.rows).all()
+
+
+def test_the_weights_of_a_table_of_triplets_follow_its_index():
+    table = pd.DataFrame({"anchor": IDS, "neg": np.roll(IDS, 1), "pos": np.roll(IDS, 3)}, IDS)
+    found = metric_of([A], table, weights=WEIGHTS[::-1])
+    same(found, metric_of([A], table, weights=WEIGHTS.to_numpy()))
+    rows = pd.DataFrame(np.zeros((24, 3), int), IDS)
+    same(Triplets(rows, weights=WEIGHTS[::-1]).weights, WEIGHTS)
+
+
+def test_what_a_table_leaves_open_is_refused():
+    numbered, hot = A.set_axis(pd.Index(SHUFFLED, name="id")), pd.get_dummies(Y)
+    with pytest.raises(ValueError, match="which item is which"):
+        triplets_from_table(pd.DataFrame([IDS[:3]], columns=["x", "y", "z"]), [A])
+    with pytest.raises(ValueError, match="row numbers or identifiers"):
+        triplets_from_table([[0, 1, 2]], [numbered])
+    with pytest.raises(ValueError, match="share no heading"):
+        SupervisedRPSA().fit([A, B], [hot, hot.add_prefix("is ")])
+    with pytest.raises(ValueError, match=r"set_index\('sample_id'\)"):
+        LCFS().fit([A.assign(sample_id=SHUFFLED), B], Y)
 
 
 def test_common_items_on_request():

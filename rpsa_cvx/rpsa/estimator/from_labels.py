@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx._utils.checks import check_choice, check_count, check_number, warn
+from rpsa_cvx._utils.checks import check_choice, check_count, check_number
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.labels import Labels, has_fractions
+from rpsa_cvx.data.labels import Labels
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.data.supervision import draw_triplets, neighbor_pairs, neighbor_triplets
 from rpsa_cvx.data.triplets import Pairs, Triplets
@@ -128,14 +128,6 @@ class SupervisedRPSA(RPSAEstimator):
         if study.y is None and (len(study.rows) == 1 or not study.paired):
             raise ValueError(
                 "y is required, unless there are paired views to match with each other"
-            )
-        labels = study.only_labeled().labels()[0]
-        if has_fractions(labels) and 2 * len(labels.classes) > len(labels):
-            warn(
-                f"y has fractions, and {len(labels.classes)} different values in {len(labels)} "
-                "rows, "
-                "but each value is taken as a class; put measurements into bins, or use LCFS, "
-                "which regresses on them"
             )
 
     def _usable(self, study: Study) -> Study:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rpsa_cvx.data.comparisons import Comparisons
 from rpsa_cvx.data.items import Items
-from rpsa_cvx.data.names import take_rows
+from rpsa_cvx.data.names import labels_for, take_rows
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.tables import resolve_table
 from rpsa_cvx.data.triplets import Pairs, Triplets
@@ -144,6 +144,7 @@ def given_supervision(
         pairs = views.pairs if pairs is None else pairs
     if triplets is None:
         raise ValueError("RPSA needs triplets=...; SupervisedRPSA makes them from labels")
+    weights = labels_for(triplets, weights, "the triplets", "weights")
     triplets = resolve_table(Triplets, triplets, views, unmatched)
     return {
         "triplets": triplets,
