@@ -4,6 +4,7 @@ from functools import partial
 import joblib
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import (
@@ -25,6 +26,8 @@ from rpsa_cvx.model_selection import (
     ItemKFold,
     PerView,
     component_scorers,
+    held_out_scorer,
+    rank_scorers,
     recognition_scorer,
     retrieval_scorer,
     triplet_scorer,
@@ -107,6 +110,21 @@ def test_scorers():
     assert triplet_scorer(model, VIEWS, Y) == pytest.approx(accuracy, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:The scoring ")
+def test_a_searchs_weights_go_to_the_fits_and_every_query_counts_the_same():
+    scoring = rank_scorers([1]) | component_scorers([2]) | {"map": retrieval_scorer}
+    scoring |= {"rest": held_out_scorer(VIEWS, Y), "triplets": triplet_scorer}
+    weights, (train, test) = 1 + 9 * (Y == 0), next(CV.split(Y, Y))
+    search = GridSearchCV(LCFS(), {}, cv=[(train, test)], scoring=scoring, refit=False)
+    results = search.fit(VIEWS, Y, sample_weight=weights).cv_results_
+    model = LCFS().fit(VIEWS[train], Y[train], weights[train])
+    for name, scorer in scoring.items():
+        assert results[f"mean_test_{name}"] == pytest.approx(scorer(model, VIEWS[test], Y[test]))
+    assert results["mean_test_map"] != LCFS().fit(VIEWS[train], Y[train]).score(
+        VIEWS[test], Y[test]
+    )
+
+
 def test_components_are_chosen_with_one_solve_a_fold(monkeypatch):
     def pipeline(k):
         return make_pipeline(PerView(PCA(4)), SupervisedRPSA(k))
@@ -146,6 +164,20 @@ def test_item_folds_renumber_triplets():
         pointed_at = np.vstack(fold.arrays).ravel()[fold.triplets.indices(fold.lengths)]
         np.testing.assert_array_equal(pointed_at, numbered[whole])
         np.testing.assert_array_equal(fold.triplets.weights, np.flatnonzero(whole))
+
+
+@pytest.mark.parametrize(
+    ("codes", "views"),
+    [(np.eye(2), None), (sparse.eye_array(4), None), (np.eye(4, 3), None), (np.eye(4) + 1, [0])],
+)
+def test_item_folds_keep_codes_but_test_on_no_triplet_that_they_train_on(codes, views):
+    n = codes.shape[0]
+    triplets = np.array([[60, 61, 60 + n - 1], *([60, j, j + 1] for j in range(59))])
+    items = Items([ARRAYS[0], codes], triplets=triplets)
+    for train, test in ItemKFold(views=views).split(items):
+        assert (items[train].lengths, items[test].lengths) == ([40, n], [20, n])
+        among_codes = [(items[own].triplets.views == 1).all(axis=1) for own in (train, test)]
+        assert among_codes[0].sum() == 1 and len(among_codes[1]) and not among_codes[1].any()
 
 
 def test_item_folds_keep_pairs_together_and_classes_balanced():

@@ -1,25 +1,24 @@
 """The LCFS poster's two experiments: plain mAP by cosine, and precision-scope curves."""
 
-from rpsa_cvx._utils.checks import check_count
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
-from rpsa_cvx.experiments.result import Result
-from rpsa_cvx.experiments.retrieval import COSINE, Retrieval, baseline_methods
-from rpsa_cvx.experiments.study import (
+from rpsa_cvx.experiments.protocol import (
     Method,
-    Study,
+    Run,
     grid,
     published_or_half,
     self_tuned,
     stratified_split,
 )
+from rpsa_cvx.experiments.result import Result
+from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods
 from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 
 _POSTER, _VALIDATED = "LCFS, poster's settings", "LCFS, validated"
 _BASELINES = ["CCA", "PLS", "BLM", "GMMFA", "GMLDA"]
 # The poster states no settings. These are the defaults of its authors' code.
 _STATED = Method(
-    grid(estimator="LCFS", lambda1=0.05, lambda2=0.001, preprocessing="center", tol=1e-4), COSINE
+    grid(estimator="LCFS", lambda1=0.05, lambda2=0.001, preprocessing="center", tol=1e-4)
 )
 
 
@@ -46,22 +45,18 @@ def lcfs_wiki(
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes one split.
     """
     arguments = dict(train_size=train_size, n_splits=n_splits, seed=seed, quick=quick)
-    study = Study("lcfs-wiki", data, n_jobs, progress, **arguments)
-    seeds = [(seed, s) for s in range(1 if quick else check_count(n_splits, "n_splits"))]
+    run = Run("lcfs-wiki", data, n_jobs, progress, **arguments)
     n_folds = 1 if quick else 2
-    study.use(stratified_split(data, data.split(train_size, s), s, 3, n_folds) for s in seeds)
-    retrieval = Retrieval(study, None)
-    methods: dict = {_POSTER: _STATED, _VALIDATED: self_tuned("LCFSCV", seed, quick, kernels=False)}
+    run.use(stratified_split(data, data.split(train_size, s), s, 3, n_folds) for s in run.seeds())
+    methods = {_POSTER: _STATED, _VALIDATED: self_tuned("LCFSCV", seed, quick, kernels=False)}
     if not quick:
         methods["kernel LCFS, validated"] = self_tuned("LCFSCV", seed, quick)
     methods[COORDINATES_ALONE] = self_tuned("CoordinatesAlone", seed, quick, kernels=not quick)
-    table = retrieval.compare(methods | baseline_methods(_BASELINES[: 2 if quick else None]))
-    study.result.panels["precision-scope"] = retrieval.curves("precision_scope", list(table))
-    table |= retrieval.chance()
-    if data.name == "wikipedia":
-        table |= published.rows(published.LCFS_WIKI, retrieval.columns)
-    study.result.tables[f"mAP, mean of {len(seeds)} split(s) (the poster's Table 2)"] = table
-    return study.result
+    retrieval = Retrieval(run, methods | baseline_methods(_BASELINES[: 2 if quick else None]), None)
+    title = f"mAP, mean of {len(run.splits)} split(s) (the poster's Table 2)"
+    run.result.tables[title] = retrieval.table(published.LCFS_WIKI, "wikipedia")
+    run.result.panels["precision-scope"] = retrieval.curves("precision_scope")
+    return run.result
 
 
 def tags(
@@ -77,24 +72,24 @@ def tags(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes 12 training items a class at most.
     """
-    study = Study("tags", data, n_jobs, progress, seed=seed, quick=quick)
+    run = Run("tags", data, n_jobs, progress, seed=seed, quick=quick)
     rows = published_or_half(data, seed, per_class=12 if quick else None)
-    study.use([stratified_split(data, rows, seed, 3, 1 if quick else 2)])
-    retrieval = Retrieval(study, None)
+    run.use([stratified_split(data, rows, seed, 3, 1 if quick else 2)])
     baselines = baseline_methods(
         _BASELINES[: 2 if quick else None],
         preprocessing="center",
         pca=0.5 if quick else [0.5, 0.7, 0.9],
         n_components=len(data.class_names),
     )
-    methods: dict = {_POSTER: _STATED, _VALIDATED: self_tuned("LCFSCV", seed, quick, kernels=False)}
+    methods = {_POSTER: _STATED, _VALIDATED: self_tuned("LCFSCV", seed, quick, kernels=False)}
     methods[COORDINATES_ALONE] = self_tuned("CoordinatesAlone", seed, quick, kernels=False)
-    table = retrieval.compare(methods | {f"PCA + {name}": m for name, m in baselines.items()})
-    result = study.result
-    result.panels["precision-scope"] = retrieval.curves("precision_scope", list(table))
-    result.tables[f"mAP on {data.name}"] = table | retrieval.chance()
-    result.tables["Published on Pascal VOC (the poster's Table 1)"] = published.rows(
-        published.VOC, ["image query", "text query", "mean"]
-    )
+    methods |= {f"PCA + {name}": method for name, method in baselines.items()}
+    result, retrieval = run.result, Retrieval(run, methods, None)
+    result.panels["precision-scope"] = retrieval.curves("precision_scope")
+    result.tables[f"mAP on {data.name}"] = retrieval.table({}, "")
+    result.tables["Published on Pascal VOC (the poster's Table 1)"] = {
+        f"published {name}": dict(zip(("image query", "text query", "mean"), maps, strict=True))
+        for name, maps in published.VOC.items()
+    }
     result.notes.append("The published figures are comparable only if the data is Pascal VOC.")
     return result

@@ -1,7 +1,5 @@
 """Figures as printed in the RPSA paper (Kuang and Wong) and on the LCFS poster (Wang et al.)."""
 
-from rpsa_cvx.experiments.result import Table
-
 FUSION_METHODS = ("CCA", "DCCA", "bgCCA", "bgDCCA", "bsCCA", "bsDCCA", "PLS", "RCE", "RPSA")
 FUSION = {  # Table 3
     ("fac", "fou"): (0.86, 0.89, 0.86, 0.89, 0.84, 0.88, 0.94, 0.95, 0.98),
@@ -66,11 +64,3 @@ PIE_PROBES = {  # Table 4
     "c05 c22": {"RPSA": 0.96, "TFA": 0.95},
     "c05 c29 c37 c11 c07 c09": {"RPSA": 1.00, "LLR": 0.95, "ELF": 0.90},
 }
-
-
-def rows(figures: dict[str, tuple[float, float, float]], columns: list[str]) -> Table:
-    """Rows of a table, labelled as published."""
-    return {
-        f"published {name}": dict(zip(columns, values, strict=True))
-        for name, values in figures.items()
-    }

@@ -46,7 +46,7 @@ class Result:
     choices : list of dict
         For each method and split, the candidates' validation scores and the one chosen.
     fits : list of dict
-        Every fit: its settings with the preprocessing, its scores, its bounds and its gap.
+        Every fit that was tested: its settings, its scores, its bounds and its gap.
     panels : dict
         What each figure draws.
     """

@@ -1,31 +1,31 @@
 """Sections 5.5 and 5.6 of the RPSA paper: retrieval between images and texts or attributes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rpsa_cvx._utils.checks import IntArray
 from rpsa_cvx.data.supervision import attribute_triplets
 from rpsa_cvx.data.triplets import Pairs
-from rpsa_cvx.data.views import Views, to_dense
+from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments import published
-from rpsa_cvx.experiments.result import Result
-from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods
-from rpsa_cvx.experiments.study import (
+from rpsa_cvx.experiments.protocol import (
     Method,
-    Setting,
-    Study,
+    Run,
+    Sample,
     build,
     grid,
     published_or_half,
     self_tuned,
     stratified_split,
 )
+from rpsa_cvx.experiments.result import Result
+from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods
 from rpsa_cvx.tuning.compare import COORDINATES_ALONE
+from rpsa_cvx.tuning.validation import Settings
 
 _PAPER, _LINEAR, _KERNEL = "RPSA, paper's settings", "RPSA, validated", "kernel RPSA, validated"
-_METRICS = ["cosine", "euclidean"]
 _WIKI_NEIGHBORS = 119
 
 
@@ -42,42 +42,35 @@ def wiki(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`.
     """
-    study = Study("wiki", data, n_jobs, progress, seed=seed, quick=quick)
-    study.use([stratified_split(data, published_or_half(data, seed), seed, 4, 1 if quick else 2)])
-    retrieval, train = Retrieval(study, "11point"), study.splits[0].train
+    run = Run("wiki", data, n_jobs, progress, seed=seed, quick=quick)
+    run.use([stratified_split(data, published_or_half(data, seed), seed, 4, 1 if quick else 2)])
+    train = run.splits[0].train
     n = min(5 if quick else _WIKI_NEIGHBORS, int(np.bincount(data.y[train]).min()) - 1)
     rpsa = dict(estimator="SupervisedRPSA", pairs=(1, 0, 0), random_state=seed)
     gamma2 = 100 * n / _WIKI_NEIGHBORS  # beside fewer triplets, 100 would collapse the map
     stated = rpsa | dict(triplets=(n,) * 4, gamma1=1, gamma2=gamma2, preprocessing=None, tol=1e-4)
-    weighted = [grid(**stated, type_weights=w) for w in ((20, 1, 1, 1), (1, 20, 1, 1))]
-    paper = [Method(settings, grid(metric="euclidean", n_components=10)) for settings in weighted]
-
-    baselines = ["CCA", "PLS"] + ([] if quick else ["BLM", "GMMFA", "GMLDA", "SM", "SCM"])
-    search = {"max_items": 400} if quick else {}  # a fold needs more items than there are features
-    table = retrieval.compare(
-        {
-            _PAPER: (paper[0], paper[1]),
-            _LINEAR: self_tuned("RPSACV", seed, quick, **search, kernels=False),
-            _KERNEL: self_tuned("RPSACV", seed, quick, **search),
-            COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, **search),
-            **baseline_methods(baselines),
-        }
-    )
-    table |= retrieval.chance()
-    if data.name == "wikipedia":
-        table |= published.rows(published.WIKI, retrieval.columns)
-
-    result = study.result
-    result.tables["11-point mAP (Table 6)"] = table
-    result.tables[f"The paper's two models, each from {4 * n * len(train):,} triplets"] = {
-        f"{view}-weighted": retrieval.row(f"{_PAPER} ({direction})")
-        for view, direction in zip(retrieval.views, retrieval.directions, strict=True)
+    stated |= dict(metric="euclidean", n_components=10)
+    weighted = [f"{view}-weighted" for view in data.views][:2]
+    methods = {
+        name: Method(grid(**stated, type_weights=weights))
+        for name, weights in zip(weighted, [(20, 1, 1, 1), (1, 20, 1, 1)], strict=True)
     }
-    for view, direction in zip(retrieval.views, retrieval.directions, strict=True):
-        (fit,) = (fit for fit in result.fits if fit["method"] == f"{_PAPER} ({direction})")
-        result.notes.append(
-            f"{view}-weighted: objective {fit['primal']:,.1f}, gap {fit['gap']:.1e}."
-        )
+    search = {"max_items": 400} if quick else {}  # a fold needs more items than there are features
+    methods[_LINEAR] = self_tuned("RPSACV", seed, quick, **search, kernels=False)
+    methods[_KERNEL] = self_tuned("RPSACV", seed, quick, **search)
+    methods[COORDINATES_ALONE] = self_tuned("CoordinatesAlone", seed, quick, **search)
+    baselines = ["CCA", "PLS"] + ([] if quick else ["BLM", "GMMFA", "GMLDA", "SM", "SCM"])
+    result, retrieval = run.result, Retrieval(run, methods | baseline_methods(baselines), "11point")
+
+    # The paper's row takes each direction from the model that is weighted towards it.
+    models = {name: retrieval.row(name) for name in weighted}
+    (first,), (second,) = (retrieval.figures.pop(name) for name in weighted)
+    joined = {key: [first[key][0], second[key][1]] for key in ("mAP", "curves")}
+    retrieval.figures = {_PAPER: [joined]} | retrieval.figures
+    result.tables["11-point mAP (Table 6)"] = retrieval.table(published.WIKI, "wikipedia")
+    result.tables[f"The paper's two models, each from {4 * n * len(train):,} triplets"] = models
+    for name, fit in zip(weighted, result.fits, strict=False):
+        result.notes.append(f"{name}: objective {fit['primal']:,.1f}, gap {fit['gap']:.1e}.")
     shown = [_PAPER, _LINEAR, _KERNEL, "CCA", "PLS"]
     result.panels["per-class"] = retrieval.per_class(shown)
     result.panels["precision-recall"] = retrieval.curves("precision_recall", shown)
@@ -89,8 +82,8 @@ def pubfig(
 ) -> Result:
     """Table 7: learn from relative attributes, with and without pairs, and never from classes.
 
-    Classes only say what is relevant, in validation as in testing. Every triplet's anchor is one of
-    a few attributes, so ``RPSACV`` has no items to hold out, and a grid takes its place.
+    Classes only say what is relevant, in validation as in testing. So the validated rows come from
+    a grid that is scored by mAP, and not from ``RPSACV``, which would go by the triplets.
 
     Parameters
     ----------
@@ -100,19 +93,19 @@ def pubfig(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`.
     """
-    study = Study("pubfig", data, n_jobs, progress, seed=seed, quick=quick)
-    retrieval = Retrieval(study, "11point", _fit_on_attributes)
-    shape, strengths = data.views[retrieval.views[1]].shape, data.extras.get("strengths")
+    run = Run("pubfig", data, n_jobs, progress, seed=seed, quick=quick)
+    codes = list(data.views)[1]
+    shape, strengths = data.views[codes].shape, data.extras.get("strengths")
     if strengths is None or np.shape(strengths) != shape:
         raise ValueError(
             f"data.extras['strengths'] must have the shape {shape} of the attribute codes in view "
-            f"{retrieval.views[1]!r}, got {None if strengths is None else np.shape(strengths)}"
+            f"{codes!r}, got {None if strengths is None else np.shape(strengths)}"
         )
     rows = published_or_half(data, seed, per_class=9 if quick else None)
-    study.use([stratified_split(data, rows, seed, 3, 1 if quick else 3)])
+    run.use([stratified_split(data, rows, seed, 3, 1 if quick else 3)])
     rpsa = dict(estimator="RPSA", tol=1e-3)
     stated = rpsa | dict(preprocessing=None, gamma1=1)
-    reading = grid(metric="euclidean", n_components=shape[1])
+    stated |= dict(metric="euclidean", n_components=shape[1])
     tuned = rpsa | dict(preprocessing="standardize")
     gamma1s = [0.01] if quick else [0.01, 0.1, 1]
     paired = [
@@ -120,35 +113,34 @@ def pubfig(
         for gamma1 in gamma1s
         for ratio in (300, 1000, 3000)
     ]
-    readings = grid(metric=_METRICS, n_components=[shape[1], None])
-    table = retrieval.compare(
-        {
-            _PAPER: Method(grid(**stated, gamma2=100), reading),
-            _LINEAR: Method(paired, readings),
-            "RPSA without pairs, paper's settings": Method(grid(**stated, gamma2=0), reading),
-            "RPSA without pairs, validated": Method(
-                grid(**tuned, gamma1=gamma1s, gamma2=0), readings
-            ),
-            COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick),
-            # With more features than items, CCA on its own fits the training rows exactly.
-            **baseline_methods(["CCA", "PLS"], pca=[None, 0.9]),
-        }
-    )
-    result = study.result
-    result.panels["precision-recall"] = retrieval.curves("precision_recall", list(table))
-    table |= retrieval.chance()
-    if data.name == "pubfig":
-        table |= published.rows(published.PUBFIG, retrieval.columns)
-    result.tables["11-point mAP (Table 7)"] = table
-    return result
+    readings = grid(metric=["cosine", "euclidean"], n_components=[shape[1], None])
+    on_attributes = partial(Method, fit=_fit_on_attributes)
+    methods = {
+        _PAPER: on_attributes(grid(**stated, gamma2=100)),
+        _LINEAR: on_attributes(paired, readings),
+        "RPSA without pairs, paper's settings": on_attributes(grid(**stated, gamma2=0)),
+        "RPSA without pairs, validated": on_attributes(
+            grid(**tuned, gamma1=gamma1s, gamma2=0), readings
+        ),
+        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick)._replace(fit=_fit_on_pairs),
+        # With more features than items, CCA on its own fits the training rows exactly.
+        **baseline_methods(["CCA", "PLS"], pca=[None, 0.9]),
+    }
+    retrieval = Retrieval(run, methods, "11point")
+    run.result.panels["precision-recall"] = retrieval.curves("precision_recall")
+    run.result.tables["11-point mAP (Table 7)"] = retrieval.table(published.PUBFIG, "pubfig")
+    return run.result
 
 
-def _fit_on_attributes(setting: Setting, data: Dataset, rows: IntArray, views: Views) -> Any:
+def _fit_on_pairs(settings: Settings, train: Sample) -> Any:
+    return build(settings).fit(train.load()[0])
+
+
+def _fit_on_attributes(settings: Settings, train: Sample) -> Any:
     """An attribute is the code with a single 1, which follows the items' codes in their view."""
-    if setting["estimator"] != "RPSA":
-        return build(setting).fit(views)
-    features, codes = views.arrays
-    triplets = attribute_triplets(np.asarray(data.extras["strengths"])[rows], first_row=len(rows))
-    pairs = Pairs(np.arange(len(rows))[:, None].repeat(2, axis=1)) if setting["gamma2"] else None
+    (features, codes), n = train.load()[0].arrays, len(train.rows)
+    strengths = np.asarray(train.data.extras["strengths"])[train.rows]
+    triplets = attribute_triplets(strengths, first_row=n)
+    pairs = Pairs(np.arange(n)[:, None].repeat(2, axis=1)) if settings["gamma2"] else None
     extended = [features, np.vstack([to_dense(codes), np.eye(codes.shape[1])])]
-    return build(setting).fit(extended, triplets=triplets, pairs=pairs)
+    return build(settings).fit(extended, triplets=triplets, pairs=pairs)

@@ -17,9 +17,9 @@ from rpsa_cvx.datasets import Dataset
 from rpsa_cvx.experiments.cross_pose import pose
 from rpsa_cvx.experiments.feature_fusion import fusion
 from rpsa_cvx.experiments.lcfs_retrieval import lcfs_wiki, tags
+from rpsa_cvx.experiments.protocol import fingerprint
 from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
-from rpsa_cvx.experiments.study import fingerprint
 from rpsa_cvx.experiments.timing import convergence
 from rpsa_cvx.experiments.without_classes import cufs, multi30k, zappos
 from rpsa_cvx.readers import binary, cells

@@ -1,20 +1,20 @@
 """Sections 3.4 and 4.4 of the RPSA paper: where the time goes, and which algorithm wins."""
 
-import warnings
 from itertools import product
 from timeit import repeat
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from tqdm.auto import tqdm
 
 from rpsa_cvx._utils.linalg import psd_factor
 from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.experiments.protocol import Partition, Run, build, certificate_of, published_or_half
 from rpsa_cvx.experiments.result import Panel, Result, Table
-from rpsa_cvx.experiments.study import Split, Study, build, certificate_of, published_or_half
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solution import Solution
 from rpsa_cvx.solving.solve import solve
+from rpsa_cvx.tuning.validation import ignoring_warnings
 
 _SOLVERS = {"Algorithm 1": "lbfgsb", "Algorithm 2": "cutting-plane", "proximal": "proximal"}
 _STEPS = ("sum of u C (line 5)", "eigenvalues (line 6)", "gradient (line 7)")
@@ -42,9 +42,9 @@ def convergence(
         See :mod:`rpsa_cvx.experiments`. Timed solves run one at a time, whatever ``n_jobs``.
     """
     arguments = dict(tol=tol, max_time=max_time, seed=seed, quick=quick)
-    study = Study("convergence", data, n_jobs, progress, **arguments)
+    run = Run("convergence", data, n_jobs, progress, **arguments)
     train, test = published_or_half(data, seed)
-    study.use([Split(train, test, [])])
+    run.use([Partition(train, test)])
     views, y = data.subset(train, [0, 1])
     most = int(np.bincount(y).min()) - 1
     counts = sorted({min(n, most) for n in ((1, 3) if quick else (1, 5, 25, 119))})
@@ -58,18 +58,17 @@ def convergence(
 
     solutions: dict[int, dict[str, Solution]] = {size: {} for size in sizes}
     runs = list(product(zip(settings, problems, strict=True), _SOLVERS.items()))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the table shows every gap
+    with ignoring_warnings():  # the table shows every gap
         for solver in _SOLVERS.values():
             solve(problems[0], solver, tol, max_iter=3)  # compile before timing
-        for (setting, problem), (name, solver) in study.bar(runs, "timing", len(runs)):
+        for (setting, problem), (name, solver) in tqdm(runs, "timing", disable=not progress):
             solution = solve(problem, solver, tol, max_time=max_time)
             solutions[problem.n_triplets][name] = solution
             fit = {"method": name, "setting": setting, "n_triplets": problem.n_triplets}
-            study.result.fits.append(fit | certificate_of(solution))
+            run.result.fits.append(fit | certificate_of(solution))
     steps = np.array([_step_seconds(p, solutions[p.n_triplets]["proximal"]) for p in problems])
 
-    result = study.result
+    result = run.result
     result.conventions = {"time": "wall-clock seconds, without building the triplets"}
     result.tables = _tables(solutions, steps, tol, max_time)
     for size, own in solutions.items():

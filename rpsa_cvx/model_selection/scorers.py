@@ -20,6 +20,17 @@ from rpsa_cvx.estimator.scoring import mean_against_gallery, mean_over_direction
 _SCORING_TRIPLETS = 100_000  # the standard error of an accuracy is then below 0.002
 
 
+def _takes_no_weights() -> bool:
+    return False
+
+
+def _unweighted(scorer: Any) -> Any:
+    """A search that is given ``sample_weight`` asks this of every scorer in a dict."""
+    scorer._accept_sample_weight = _takes_no_weights
+    return scorer
+
+
+@_unweighted
 def retrieval_scorer(
     estimator: Any, views: Any, y: Any = None, *, n_components: int | None = None, **options: Any
 ) -> float:
@@ -27,6 +38,7 @@ def retrieval_scorer(
     return _score(metrics.mean_average_precision, estimator, views, y, n_components, **options)
 
 
+@_unweighted
 def recognition_scorer(
     estimator: Any, views: Any, y: Any = None, *, n_components: int | None = None, **options: Any
 ) -> float:
@@ -34,6 +46,7 @@ def recognition_scorer(
     return _score(metrics.recognition_rate, estimator, views, y, n_components, **options)
 
 
+@_unweighted
 def triplet_scorer(
     estimator: Any, views: Any, y: Any = None, *, n_components: int | None = None, **options: Any
 ) -> float:
@@ -63,7 +76,7 @@ def rank_scorers(ks: Iterable[int] = (1, 5, 10), **options: Any) -> dict[str, Ca
     """
     ks = [check_count(k, "each k") for k in ks]
     names = [*(f"recall@{k}" for k in ks), "mrr", "neg_median_rank"]
-    return {name: partial(_rank_score, name, ks=ks, **options) for name in names}
+    return {name: _unweighted(partial(_rank_score, name, ks=ks, **options)) for name in names}
 
 
 def _rank_score(name: str, estimator: Any, views: Any, y: Any = None, **options: Any) -> float:
@@ -86,7 +99,7 @@ def held_out_scorer(
     """
     if not isinstance(views, Views) or isinstance(views, Items):
         raise TypeError(f"views must be the Views that are split, got {type(views).__name__}")
-    return partial(_against_the_rest, views, y, scorer)
+    return _unweighted(partial(_against_the_rest, views, y, scorer))
 
 
 def _against_the_rest(
@@ -110,7 +123,7 @@ def component_scorers(
     ['2_components', '5_components']
     """
     counts = [check_count(value, "each number of components") for value in values]
-    return {f"{k}_components": partial(scorer, n_components=k) for k in counts}
+    return {f"{k}_components": _unweighted(partial(scorer, n_components=k)) for k in counts}
 
 
 def _score(

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from rpsa_cvx.estimator.features import SUPERVISED
 from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.paths import Path, follow
 from rpsa_cvx.tuning.screen import RIDGES, WIDTHS
-from rpsa_cvx.tuning.search import Path, Search, Settings
+from rpsa_cvx.tuning.validation import Candidate, Settings, Validation
 
 CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
 LAMBDAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.05, 0.005)
@@ -16,15 +18,18 @@ _STILL_RISING = 1e-3
 _PAIR_SHARES = (0.1, 1.0)  # gamma2 / C, beside the default's 0.01
 
 
-def features_of(result: Any) -> Settings:
-    """A result's settings, without those that need no new fit."""
-    return {k: v for k, v in result.settings.items() if k not in ("metric", "n_components")}
+def features_of(candidate: Candidate) -> Settings:
+    """A candidate's settings, without those that need no new fit."""
+    return {k: v for k, v in candidate.settings.items() if k not in ("metric", "n_components")}
 
 
-def screened(search: Search) -> list[Settings]:
+def screened(validation: Validation) -> list[Settings]:
     """The best coordinates, and the best without a kernel."""
-    found = search.best("screen"), search.best("screen", where=lambda own: "kernel" not in own)
-    settings = [features_of(result) for result in found if result]
+    found = (
+        validation.best("screen"),
+        validation.best("screen", where=lambda own: "kernel" not in own),
+    )
+    settings = [features_of(candidate) for candidate in found if candidate]
     return settings[:1] if settings[:1] == settings[1:] else settings
 
 
@@ -38,13 +43,13 @@ def have_same_features(task: Task) -> bool:
     return len({np.shape(X)[1] for X in task.views}) == 1
 
 
-def search_rpsa(search: Search, task: Task, model: Any) -> None:
+def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
     """Paths in C from the best coordinates, from no change, and from the plain default."""
     # What carries over to new classes or items is in single rows, so it needs a closer fit.
-    same_classes = task.kind == "classes" and not search.folds[0][1].new_classes
+    same_classes = task.kind == "classes" and not validation.folds[0][1].new_classes
     grid = CS[1:5] if same_classes else CS[2:6] if task.supervision else CS[3:7]
     steps, paths = [{"C": C} for C in grid], []
-    for own in screened(search)[:1]:
+    for own in screened(validation)[:1]:
         if task.kind == "pairs" and task.study.weights is None:
             # With one match an anchor, the hinge needs a large C and is slow there.
             paths += [Path(own | {"loss": "softmax"}, steps)]
@@ -62,14 +67,14 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
     quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
     default = {"C": 10.0} if not task.supervision else {}
     paths.append(Path({}, [default]))
-    search.follow("fit", model, paths)
-    best = search.best("fit")
+    follow(validation, model, *paths)
+    best = validation.best("fit")
     # Without classes the raw features can win at another C, but they seldom catch a kernel up.
     if quick and task.kind != "classes" and best and "kernel" not in best.settings:
-        search.follow("fit", model, [Path({"preprocessing": "scale"}, steps), Path({}, steps)])
-    _follow_the_edge(search, model, "C", grid)
+        follow(validation, model, Path({"preprocessing": "scale"}, steps), Path({}, steps))
+    _follow_the_edge(validation, model, "C", grid)
 
-    best = search.winner()
+    best = winner(validation)
     has_pairs = (
         task.supervision["pairs"] is not None
         if task.supervision
@@ -79,54 +84,73 @@ def search_rpsa(search: Search, task: Task, model: Any) -> None:
     if best and has_pairs and is_hinge and (quick or features_of(best) != default):
         settings = features_of(best)
         C = settings.pop("C")
-        search.follow(
-            "fit",
-            model,
-            [Path(settings, [{"C": C, "gamma2": share * C} for share in _PAIR_SHARES])],
-        )
+        steps = [{"C": C, "gamma2": share * C} for share in _PAIR_SHARES]
+        follow(validation, model, Path(settings, steps))
 
 
-def search_lcfs(search: Search, task: Task, model: Any) -> None:
+def search_lcfs(validation: Validation, task: Task, model: Any) -> None:
     """Paths in lambda1 on the best feature maps, with and without coordinates; then lambda2."""
     grid = LAMBDAS[3:6]
-    steps, found = [{"lambda1": value} for value in grid], screened(search)
+    steps, found = [{"lambda1": value} for value in grid], screened(validation)
     maps = [*found[:1], *map(without_coordinates, found), {}]
-    search.follow("fit", model, [Path(own, steps) for own in maps])
-    _follow_the_edge(search, model, "lambda1", grid)
-    if best := search.winner():
-        search.follow(
-            "fit",
-            model,
-            [Path(features_of(best), [{"lambda2": value} for value in (0.1, 1.0, 3.0)])],
-        )
+    follow(validation, model, *(Path(own, steps) for own in maps))
+    _follow_the_edge(validation, model, "lambda1", grid)
+    if best := winner(validation):
+        steps = [{"lambda2": value} for value in (0.1, 1.0, 3.0)]
+        follow(validation, model, Path(features_of(best), steps))
 
 
-def _follow_the_edge(search: Search, model: Any, name: str, tried: tuple[float, ...]) -> None:
+def winner(validation: Validation) -> Candidate | None:
+    """The best fit, once the bolder ones have paid penalties of one standard error each.
+
+    Screened features pay one, since being the best of hundreds on these folds flatters them.
+    Where the views could be left as they are, whatever does not start from there pays one.
+    """
+    fits, n_units = validation.of_stage("fit"), sum(test.n_units for _, test in validation.folds)
+
+    def is_screened(fit: Candidate) -> bool:
+        return fit.settings.get("coordinates") in SUPERVISED
+
+    def is_cautious(fit: Candidate) -> bool:
+        return "prior" in fit.settings and not is_screened(fit)
+
+    def fair(fit: Candidate) -> float:
+        penalties = is_screened(fit) + (any_cautious and not is_cautious(fit))
+        share = float(np.clip(fit.merit, 0, 1))
+        return fit.merit - penalties * np.sqrt((share * (1 - share) + 1 / n_units) / n_units)
+
+    any_cautious = any(map(is_cautious, fits))
+    return max(fits, key=fair, default=None)
+
+
+def _follow_the_edge(
+    validation: Validation, model: Any, name: str, tried: tuple[float, ...]
+) -> None:
     """Go on past an end of the values that were tried, for as long as that scores better."""
     grid = GRIDS[name]
-    while (best := search.winner()) and best.settings.get(name) in (tried[0], tried[-1]):
+    while (best := winner(validation)) and best.settings.get(name) in (tried[0], tried[-1]):
         settings = features_of(best)
         place = grid.index(value := settings.pop(name)) + (1 if value == tried[-1] else -1)
-        if not (0 <= place < len(grid) and _is_rising(search, "fit", name, value)):
+        if not (0 <= place < len(grid) and _is_rising(validation, name, value)):
             return
-        search.follow("fit", model, [Path(settings, [{name: grid[place]}])])
+        follow(validation, model, Path(settings, [{name: grid[place]}]))
         tried = (*tried, grid[place]) if value == tried[-1] else (grid[place], *tried)
 
 
-def at_an_edge(search: Search, best: Any) -> list[str]:
+def at_an_edge(validation: Validation, best: Candidate) -> list[str]:
     """The settings at an end of their grid, where the score was still rising."""
-    stages = {name: "fit" if name in ("C", "lambda1") else "screen" for name in GRIDS}
     return [
         f"{name}={value:g}"
         for name, grid in GRIDS.items()
         if (value := best.settings.get(name)) in (grid[0], grid[-1])
-        and _is_rising(search, stages[name], name, value)
+        and _is_rising(validation, name, value)
     ]
 
 
-def _is_rising(search: Search, stage: str, name: str, value: float) -> bool:
+def _is_rising(validation: Validation, name: str, value: float) -> bool:
     """Whether one value of a setting scored clearly better than all its others."""
-    tried = [r for r in search.results if r.stage == stage and name in r.settings]
-    there = [r.merit for r in tried if r.settings[name] == value]
-    others = [r.merit for r in tried if r.settings[name] != value]
+    stage = "fit" if name in ("C", "lambda1") else "screen"
+    tried = [c for c in validation.of_stage(stage) if name in c.settings]
+    there = [c.merit for c in tried if c.settings[name] == value]
+    others = [c.merit for c in tried if c.settings[name] != value]
     return bool(there and others) and max(there) > max(others) + _STILL_RISING

@@ -1,9 +1,7 @@
 """``compare_methods``: ours and the baselines on the same folds, each validated in the same way."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -17,10 +15,12 @@ from rpsa_cvx._utils.checks import check_choice, check_count, warn
 from rpsa_cvx.tuning import candidates
 from rpsa_cvx.tuning.estimators import LCFSCV, RPSACV, CoordinatesAlone, SelfTuning
 from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.paths import Path, follow
 from rpsa_cvx.tuning.screen import RIDGES
-from rpsa_cvx.tuning.search import Path, Search
+from rpsa_cvx.tuning.validation import Validation, ignoring_warnings
 
 COORDINATES_ALONE, NO_LEARNING, CHANCE = "coordinates alone", "no learning", "chance"
+_SELF_TUNING = {"RPSA": RPSACV, "LCFS": LCFSCV, COORDINATES_ALONE: CoordinatesAlone}
 _RIDGES = [{"ridge": ridge} for ridge in RIDGES[1:-1]]
 _CS = [{"C": C} for C in (0.1, 1.0, 10.0, 100.0, 1000.0)]
 # Each baseline, the settings to validate, and whether it needs classes.
@@ -134,13 +134,14 @@ def applicable(task: Task) -> list[str]:
 def score_methods(names: Sequence[str], train: Task, test: Task, tuner: SelfTuning) -> list[Scored]:
     """Tune each method on one task, and score it on another. Each pays for the shared screen."""
     began = perf_counter()
-    screened = tuner.start_search(train)
+    screened = tuner.screened(train)
     screening, rows = perf_counter() - began, []
     for name in names:
-        began, search = perf_counter(), replace(screened, results=list(screened.results), errors=[])
+        began = perf_counter()
+        validation = replace(screened, candidates=list(screened.candidates), errors=[])
         try:
-            with warnings.catch_warnings(action="ignore"):
-                model, settings = _methods(name)(search, train, tuner)
+            with ignoring_warnings():
+                model, settings = _tune(name, validation, train, tuner)
             score = _score(model, test)
         except ValueError as error:
             warn(f"{name} has no score, since it failed in a fold: {error}")
@@ -150,49 +151,35 @@ def score_methods(names: Sequence[str], train: Task, test: Task, tuner: SelfTuni
     return rows
 
 
-def _methods(name: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
-    others: dict[str, Any] = {
-        "RPSA": partial(_ours, RPSACV),
-        "LCFS": partial(_ours, LCFSCV),
-        COORDINATES_ALONE: partial(_ours, CoordinatesAlone),
-        NO_LEARNING: _no_learning,
-        CHANCE: lambda *_: (None, {}),
-    }
-    return others.get(name) or partial(_baseline, *_BASELINES[name][:2])
-
-
-def _ours(kind: Any, search: Search, train: Task, tuner: SelfTuning) -> tuple[Any, Any]:
-    fitted = kind(**tuner.get_params()).fit_task(train, search)
-    return fitted.best_estimator_, fitted.best_params_
-
-
-def _baseline(model: Any, steps: Any, search: Search, train: Task, tuner: Any) -> tuple[Any, Any]:
-    maps = [{"preprocessing": "standardize"}, {"preprocessing": "scale"}]
-    maps += [
-        own
-        for own in map(candidates.without_coordinates, candidates.screened(search))
-        if own not in maps
-    ]
-    if max(np.shape(X)[1] for X in train.views) > 2 * tuner.max_items:
-        maps = [own if "kernel" in own else own | {"coordinates": "pca"} for own in maps]
-    return _validated(model, [Path(own, steps) for own in maps], search, train)
-
-
-def _no_learning(search: Search, train: Task, tuner: Any) -> tuple[Any, Any]:
-    paths = [Path({"preprocessing": how}) for how in (None, "scale", "standardize")]
-    return _validated(baselines.NoLearning(), paths, search, train, whole=True)
-
-
-def _validated(
-    model: Any, paths: list[Path], search: Search, train: Task, whole: bool = False
-) -> tuple[Any, Any]:
-    model = clone(model).set_params(random_state=search.seed)
-    search.follow("fit", model, paths)
-    best = search.best("fit", where=lambda own: not (whole and own["n_components"]))
+def _tune(name: str, validation: Validation, train: Task, tuner: SelfTuning) -> tuple[Any, Any]:
+    """A method's model, fitted with its best settings, and those settings."""
+    if name == CHANCE:
+        return None, {}
+    if name in _SELF_TUNING:
+        fitted = _SELF_TUNING[name](**tuner.get_params()).fit_task(train, validation)
+        return fitted.best_estimator_, fitted.best_params_
+    if name == NO_LEARNING:
+        model = baselines.NoLearning()
+        paths = [Path({"preprocessing": how}) for how in (None, "scale", "standardize")]
+    else:
+        model, steps, _ = _BASELINES[name]
+        paths = [Path(own, steps) for own in _baseline_maps(validation, train, tuner.max_items)]
+    model = clone(model).set_params(random_state=tuner.random_state)
+    follow(validation, model, *paths)
+    best = validation.best("fit", where=lambda own: name != NO_LEARNING or not own["n_components"])
     if best is None:
-        raise search.errors[0] if search.errors else ValueError("max_time left no time to fit it")
-    model.set_params(**best.settings)
-    return model._fit(train.prepare(model)), best.settings
+        raise validation.failure()
+    return model.set_params(**best.settings)._fit(train.prepare(model)), best.settings
+
+
+def _baseline_maps(screened: Validation, train: Task, max_items: int) -> list[dict[str, Any]]:
+    """Both scalings and the screen's best kernel. Very wide views are first reduced."""
+    maps = [{"preprocessing": "standardize"}, {"preprocessing": "scale"}]
+    found = map(candidates.without_coordinates, candidates.screened(screened))
+    maps += [own for own in found if own not in maps]
+    if max(np.shape(X)[1] for X in train.views) <= 2 * max_items:
+        return maps
+    return [own if "kernel" in own else own | {"coordinates": "pca"} for own in maps]
 
 
 def _score(model: Any, test: Task) -> float:

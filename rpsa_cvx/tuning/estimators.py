@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_count, check_number, warn
@@ -14,7 +15,9 @@ from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
 from rpsa_cvx.tuning import candidates
 from rpsa_cvx.tuning.folds import Task
-from rpsa_cvx.tuning.search import Search, sized
+from rpsa_cvx.tuning.paths import sized
+from rpsa_cvx.tuning.screen import screen
+from rpsa_cvx.tuning.validation import Validation
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -29,9 +32,10 @@ class SelfTuning(BaseEstimator):
     ----------
     cv : int
         The number of folds.
-    hold_out : {"items", "classes", "triplets"}
+    hold_out : {"items", "classes", "triplets"}, or a list of views
         What will be new when the model is used: other items of the same classes, whole classes
-        such as unseen people, or further triplets about the same items.
+        such as unseen people, or further triplets about the same items. A list names the
+        unpaired views whose items will be new. See :class:`~rpsa_cvx.model_selection.ItemKFold`.
     measure : function or "fusion", optional
         A retrieval measure of :mod:`rpsa_cvx.metrics`, by default ``mean_average_precision``.
         ``"fusion"`` is for a model whose ``fuse`` will be used: each fused item queries the others.
@@ -66,7 +70,7 @@ class SelfTuning(BaseEstimator):
     """
 
     cv: int = 3
-    hold_out: str = "items"
+    hold_out: Any = "items"
     measure: Any = None
     kernels: bool = True
     max_time: float | None = None
@@ -78,6 +82,9 @@ class SelfTuning(BaseEstimator):
     unmatched: str = "error"
     unlabeled: Any = None
     random_state: int = 0
+
+    _tuned: ClassVar[type]
+    _search: ClassVar[Any]
 
     def fit(
         self,
@@ -93,52 +100,48 @@ class SelfTuning(BaseEstimator):
         given = {"triplets": triplets, "pairs": pairs, "weights": weights}
         return self.fit_task(Task.of(self, views, y, sample_weight, **given))
 
-    def fit_task(self, task: Task, search: Search | None = None) -> Self:
-        """Fit to a task, going on from a search that has screened it already.
+    def fit_task(self, task: Task, screened: Validation | None = None) -> Self:
+        """Fit to a task, going on from a validation that has screened it already.
 
         :meta private:
         """
         model = self._model(task)
-        search = search or self.start_search(task)
-        self._search(search, task, model)
-        best = search.winner()
-        if best is None and not search.ran_out:
-            raise search.errors[0] if search.errors else ValueError("no fold has anything to score")
-        chosen = best or search.best("screen")
-        if search.ran_out:
-            warn(
-                f"max_time={self.max_time:g} ended the search early, so it chose among fewer "
-                "settings"
-            )
-        elif edges := candidates.at_an_edge(search, best):
-            warn(
-                f"{' and '.join(edges)} is at the edge of its grid, so a value beyond it may do "
-                "better"
-            )
-        self.best_params_ = sized(chosen.settings, task) if chosen else {}
-        self.best_score_ = float(np.mean(chosen.scores)) if chosen else np.nan
-        self.cv_results_ = _table(search)
+        validation = screened or self.screened(task)
+        self._search(validation, task, model)
+        best = candidates.winner(validation)
+        if validation.ran_out:
+            best = best or validation.best("screen")
+            warn(f"max_time={self.max_time:g} ended the search early, so it tried fewer settings")
+        elif best is None:
+            raise validation.failure()
+        elif edges := " and ".join(candidates.at_an_edge(validation, best)):
+            warn(f"{edges} is at the edge of its grid, so a value beyond it may do better")
+        self.best_params_ = sized(best.settings, task) if best else {}
+        self.best_score_, self.cv_results_ = best.mean if best else np.nan, _table(validation)
         model.set_params(**self.best_params_, progress=self.progress)
         self.best_estimator_ = model._fit(task.prepare(model))
         self.solution_, self.metric_ = model.solution_, model.metric
         return self
 
-    def start_search(self, task: Task) -> Search:
-        """Draw the folds, and screen the feature maps.
+    def validation(self, task: Task) -> Validation:
+        """Draw the folds, and start the clock.
 
         :meta private:
         """
-        seed = check_count(self.random_state, "random_state", minimum=0)
-        most = check_count(self.max_items, "max_items")
-        budget = (
-            None
-            if self.max_time is None
-            else check_number(self.max_time, "max_time", positive=True)
-        )
-        folds = task.folds(check_count(self.cv, "cv", minimum=2), self.hold_out, seed, most)
-        search = Search(folds, seed, budget, self.n_jobs, self.progress)
-        search.screen(task, self.kernels)
-        return search
+        if self.max_time is not None:
+            check_number(self.max_time, "max_time", positive=True)
+        cv, most = check_count(self.cv, "cv", minimum=2), check_count(self.max_items, "max_items")
+        folds = task.folds(cv, self.hold_out, self.random_state, most)
+        return Validation(folds, self.max_time, self.n_jobs, self.progress)
+
+    def screened(self, task: Task) -> Validation:
+        """A validation whose candidates are the feature maps, with no convex solve.
+
+        :meta private:
+        """
+        validation = self.validation(task)
+        screen(validation, task, self.kernels, self.random_state)
+        return validation
 
     def transform(self, views: Any, n_components: int | None = None) -> list[Array]:
         """Embed each view."""
@@ -184,8 +187,8 @@ class SelfTuning(BaseEstimator):
     def _model(self, task: Task) -> Any:
         raise NotImplementedError
 
-    def _search(self, search: Search, task: Task, model: Any) -> None:
-        raise NotImplementedError
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._tuned())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -203,6 +206,8 @@ class RPSACV(SelfTuning):
     (True, True)
     """
 
+    _tuned, _search = SupervisedRPSA, staticmethod(candidates.search_rpsa)
+
     def _model(self, task: Task) -> Any:
         if task.supervision:
             if self.class_weight is not None:
@@ -212,9 +217,6 @@ class RPSACV(SelfTuning):
         model._check_labels(task.study)
         return model
 
-    def _search(self, search: Search, task: Task, model: Any) -> None:
-        candidates.search_rpsa(search, task, model)
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LCFSCV(SelfTuning):
@@ -222,6 +224,8 @@ class LCFSCV(SelfTuning):
 
     Its parameters and attributes are those of :class:`~rpsa_cvx.tuning.estimators.SelfTuning`.
     """
+
+    _tuned, _search = LCFS, staticmethod(candidates.search_lcfs)
 
     def _model(self, task: Task) -> Any:
         if task.supervision or task.study.y is None or not task.study.paired:
@@ -234,32 +238,32 @@ class LCFSCV(SelfTuning):
         model._check_labels(task.study)
         return model
 
-    def _search(self, search: Search, task: Task, model: Any) -> None:
-        candidates.search_lcfs(search, task, model)
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CoordinatesAlone(SelfTuning):
     """The screen's best kernel and coordinates with no convex solve, to show what a solve adds."""
 
-    def fit_task(self, task: Task, search: Search | None = None) -> Self:
-        """Fit to a task, going on from a search that has screened it already."""
-        search = search or self.start_search(task)
-        if (best := search.best("screen")) is None:
-            raise search.errors[0] if search.errors else ValueError("no coordinates were found")
-        model = NoLearning(**best.settings, random_state=search.seed)
+    _tuned = NoLearning
+
+    def fit_task(self, task: Task, screened: Validation | None = None) -> Self:
+        """Fit to a task, going on from a validation that has screened it already."""
+        validation = screened or self.screened(task)
+        if (best := validation.best("screen")) is None:
+            raise validation.failure()
+        settings: Any = best.settings | {"random_state": self.random_state}
+        model = NoLearning(**settings)
         # Only RPSA can read the coordinates off triplets.
-        learner = RPSA(**best.settings, random_state=search.seed) if task.supervision else model
-        self.best_estimator_ = model._fit(task.prepare(learner))
-        self.best_params_, self.metric_ = best.settings, model.metric
+        learner = RPSA(**settings) if task.supervision else model
+        self.best_estimator_, self.best_params_ = model._fit(task.prepare(learner)), best.settings
         return self
 
 
-def _table(search: Search) -> dict[str, list[Any]]:
-    scores = np.array([result.scores for result in search.results]).reshape(-1, len(search.folds))
+def _table(validation: Validation) -> dict[str, list[Any]]:
+    tried = validation.candidates
+    scores = np.reshape([candidate.scores for candidate in tried], (-1, len(validation.folds)))
     return {
-        "stage": [result.stage for result in search.results],
-        "params": [result.settings for result in search.results],
+        "stage": [candidate.stage for candidate in tried],
+        "params": [candidate.settings for candidate in tried],
         "mean_test_score": scores.mean(axis=1).tolist(),
         "std_test_score": scores.std(axis=1).tolist(),
         **{f"split{k}_test_score": column.tolist() for k, column in enumerate(scores.T)},

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rpsa_cvx import metrics
-from rpsa_cvx._utils.checks import Array, check_choice
+from rpsa_cvx._utils.checks import Array, check_choice, check_count
 from rpsa_cvx.data.items import Items
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import unpack_views
 from rpsa_cvx.estimator import CommonSpaceEstimator, Training
 from rpsa_cvx.estimator.scoring import mean_over_directions
 from rpsa_cvx.model_selection import TripletKFold
+from rpsa_cvx.model_selection.splitters import EVERY_FOLD, item_folds, staying_rows
 from rpsa_cvx.rpsa.estimator.from_triplets import given_supervision
 
 HOLD_OUTS = ("items", "classes", "triplets")
@@ -29,12 +31,14 @@ class Task:
     supervision: dict[str, Any] = field(default_factory=dict)
     measure: Any = None
     new_classes: int = 0  # how many there are in all, if whole classes are held out
+    held_views: Any = None  # those whose items will be new, if the user named them
 
     @classmethod
     def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:
         """From the arguments of ``fit``. ``settings`` is a self-tuning estimator."""
         if not (settings.measure in (None, "fusion") or callable(settings.measure)):
             raise ValueError(f"measure must be a function or 'fusion', got {settings.measure!r}")
+        held_views = None if isinstance(settings.hold_out, str) else settings.hold_out
         if given.get("triplets") is None and getattr(views, "triplets", None) is None:
             if any(part is not None for part in given.values()):
                 raise ValueError(
@@ -46,7 +50,9 @@ class Task:
                 raise ValueError("give labels, triplets, or paired views to match with each other")
             if settings.measure == "fusion" and (study.y is None or not study.paired):
                 raise ValueError("measure='fusion' needs paired views and their labels")
-            return cls(study, measure=settings.measure)
+            if held_views is not None and study.paired:
+                raise ValueError("hold_out names views, but paired views lose their items together")
+            return cls(study, measure=settings.measure, held_views=held_views)
         if sample_weight is not None:
             raise ValueError("sample_weight goes with labels; give triplets their own weights")
         supervision = given_supervision(views, settings.unmatched, **given)
@@ -56,20 +62,21 @@ class Task:
             items.triplets = type(only)(
                 **only._per_row() | {"weights": only.weights * supervision["weights"]}
             )
-        return cls._of_items(items)
+        return cls._of_items(items, held_views)
 
     @classmethod
-    def _of_items(cls, items: Items) -> Self:
+    def _of_items(cls, items: Items, held_views: Any) -> Self:
         study = match(items.arrays, paired=False)
         study = replace(study, views=items, rows=[np.arange(n) for n in items.lengths])
-        return cls(study, {"triplets": items.triplets, "pairs": items.pairs, "weights": None})
+        supervision = {"triplets": items.triplets, "pairs": items.pairs, "weights": None}
+        return cls(study, supervision, held_views=held_views)
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """``"triplets"``, ``"pairs"`` if a label hardly recurs within a view, or ``"classes"``."""
         if self.supervision:
             return "triplets"
-        labels = self.study.only_labeled().labels()
+        labels = self.study.keep(~self._staying()).only_labeled().labels()
         few = any(not y.multiple and 2 * len(np.unique(y.codes)) > len(y) for y in labels if len(y))
         return "pairs" if few else "classes"
 
@@ -109,13 +116,14 @@ class Task:
         return mean_over_directions(measure, embeddings, labels, metric=metric)
 
     def folds(
-        self, n_splits: int, hold_out: str, seed: int, most: int | None = None
+        self, n_splits: int, hold_out: Any, seed: int, most: int | None = None
     ) -> list[tuple[Self, Self]]:
         """Each fold's task to train on and to test on, among at most ``most`` items a view."""
-        check_choice(hold_out, "hold_out", HOLD_OUTS)
+        hold_out = hold_out if self.held_views is None else "items"
+        check_choice(hold_out, "hold_out, unless a list of views,", HOLD_OUTS)
         if hold_out == ("classes" if self.supervision else "triplets"):
             raise ValueError(f"hold_out={hold_out!r} needs {hold_out}, and there are none")
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(check_count(seed, "random_state", minimum=0))
         if self.supervision:
             return self._triplet_folds(n_splits, hold_out, rng)
         fold_of = self._fold_of_items(
@@ -124,10 +132,19 @@ class Task:
         task = self
         if hold_out == "classes" and self.kind == "classes":
             task = replace(self, new_classes=len(self.study.labels()[0].classes))
+        used, staying = fold_of != -1, fold_of == EVERY_FOLD
         return [
-            (task._keep((fold_of != f) & (fold_of >= 0)), task._keep(fold_of == f, to_test=True))
+            (task._keep(used & (fold_of != f)), task._keep(staying | (fold_of == f), to_test=True))
             for f in range(n_splits)
         ]
+
+    def _staying(self) -> NDArray[np.bool_]:
+        """The items that no fold holds out. A paired item is more than its row of one view."""
+        study = self.study
+        if study.paired:
+            return np.zeros(len(study.labeled), dtype=bool)
+        stays = staying_rows(study.views, self.held_views)
+        return np.concatenate([own[rows] for own, rows in zip(stays, study.rows, strict=True)])
 
     def _keep(self, kept: NDArray[np.bool_], to_test: bool = False) -> Self:
         study = self.study.keep(kept)
@@ -155,37 +172,30 @@ class Task:
             return np.where(
                 places < max(share * len(present), 2 * n_splits), places % n_splits, -1
             )[classes]
-        if min(map(len, study.rows)) < 2 * n_splits:
-            raise ValueError(f"{n_splits} folds need {2 * n_splits} rows in every view")
+        staying = self._staying()
+        if staying.all() or any(0 < (~staying[own]).sum() < 2 * n_splits for own in study.items):
+            raise ValueError(f"{n_splits} folds need {2 * n_splits} rows to hold out of a view")
         view = study.present.argmax(axis=1) if not study.paired else np.zeros_like(classes)
         order = np.lexsort((rng.random(len(classes)), np.where(study.labeled, classes, -1), view))
-        return np.where(rng.random(len(classes)) < share, np.argsort(order) % n_splits, -1)
+        dealt = np.where(rng.random(len(classes)) < share, np.argsort(order) % n_splits, -1)
+        return np.where(staying, EVERY_FOLD, dealt)
 
     def _triplet_folds(self, n_splits: int, hold_out: str, rng: Any) -> list[tuple[Self, Self]]:
         items: Items = self.study.views
-        if hold_out == "triplets":
-            splits = list(
-                TripletKFold(n_splits, random_state=int(rng.integers(2**31))).split(items)
-            )
-        else:  # views of one length lose the same rows, which may be the same items
-            seed = rng.integers(2**31)
-            orders = [
-                np.random.default_rng(seed).permutation(len(order))[np.argsort(order)]
+        seed = int(rng.integers(2**31))
+        splits = TripletKFold(n_splits, random_state=seed).split(items)
+        if hold_out == "items":  # views of one length lose the same rows, which may be one item's
+            dealt = [
+                np.random.default_rng(seed).permutation(len(order))[np.argsort(order)] % n_splits
                 for order in items.order
             ]
-            fold_of = np.concatenate(orders) % n_splits
-            splits = [
-                (np.flatnonzero(fold_of != f), np.flatnonzero(fold_of == f))
-                for f in range(n_splits)
-            ]
+            splits = item_folds(items, dealt, staying_rows(items, self.held_views), n_splits)
         folds = [(items[train], items[test]) for train, test in splits]
-        if (
-            hold_out == "items"
-            and sum(len(p) for _, test in folds for p in test.comparisons)
-            < _FEWEST_TRIPLETS * n_splits
-        ):
+        tested = sum(len(part) for _, test in folds for part in test.comparisons)
+        if hold_out == "items" and tested < _FEWEST_TRIPLETS * n_splits:
             raise ValueError(
                 "too few triplets lie wholly among the held-out items to choose by; if the model "
                 "is for further judgements of these same items, use hold_out='triplets'"
             )
-        return [(self._of_items(train), self._of_items(test)) for train, test in folds]
+        task = partial(self._of_items, held_views=self.held_views)
+        return [(task(train), task(test)) for train, test in folds]

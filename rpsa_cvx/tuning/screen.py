@@ -4,6 +4,7 @@ One decomposition of each view serves every ridge, so this costs about what one 
 """
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -19,9 +20,10 @@ from rpsa_cvx.estimator.coordinates import (
     class_directions,
     class_probabilities,
 )
-from rpsa_cvx.estimator.features import principal_axes, scale_and_map, usual_power
+from rpsa_cvx.estimator.features import MAP_SETTINGS, principal_axes, scale_and_map, usual_power
 from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.validation import Scores, Settings, Validation
 
 RIDGES = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0)
 WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
@@ -30,9 +32,40 @@ N_LANDMARKS = 1000
 _POWERS = (0.5, 1.0, 2.0, 4.0)
 _MAX_KERNEL_ENTRIES = 2e7  # of a sparse view's landmarks, which become dense
 _MAX_CHI2_COLUMNS = 300  # that kernel has no matrix product to lean on
+# One fold of so many items tells the feature maps apart, and only the best go on to the others.
+_TELLING_FOLD, _FINALISTS = 150, 2
 
 
-def feature_maps(task: Task, kernels: bool) -> list[dict[str, Any]]:
+def screen(validation: Validation, task: Task, kernels: bool, seed: int) -> None:
+    """Score the coordinates alone: every feature map roughly, and then the best thoroughly."""
+
+    def run(on: Validation, maps: list[Settings], share: float, thorough: bool = False) -> None:
+        on.run([partial(_score_map, own, seed, kernels, thorough) for own in maps], "screen", share)
+
+    first = validation
+    if validation.folds[0][1].n_items >= _TELLING_FOLD and kernels:
+        first = replace(validation, folds=validation.folds[:1], candidates=[])
+    maps, tried = _first_maps(task, kernels), []
+    while maps:  # follow the kernel's width for as long as that helps
+        run(first, maps, share=0.3)
+        tried += maps
+        best = _ranked_maps(first)[:1]
+        maps = [own for m in best for own in _neighbouring_widths(m) if own not in tried]
+    if first is not validation:
+        ranked = _ranked_maps(first)
+        linear = [own for own in ranked[_FINALISTS:] if "kernel" not in own]
+        validation.ran_out |= first.ran_out
+        run(validation, ranked[:_FINALISTS] + linear[:1], share=0.4)
+    run(validation, _ranked_maps(validation)[:1], share=0.5, thorough=True)
+
+
+def _ranked_maps(validation: Validation) -> list[Settings]:
+    ranked = sorted(validation.candidates, key=lambda candidate: -candidate.merit)
+    maps = [{k: v for k, v in c.settings.items() if k in MAP_SETTINGS} for c in ranked]
+    return list({repr(sorted(own.items())): own for own in maps}.values())
+
+
+def _first_maps(task: Task, kernels: bool) -> list[Settings]:
     """The scalings and kernels to try first."""
     views, _, _ = checked_views(task.study)
     scalings = [{"preprocessing": name} for name in ("standardize", "scale")]
@@ -47,7 +80,7 @@ def feature_maps(task: Task, kernels: bool) -> list[dict[str, Any]]:
     return scalings + [own | width for width, own in product(widths, mapped)]
 
 
-def neighbouring_widths(settings: dict[str, Any]) -> list[dict[str, Any]]:
+def _neighbouring_widths(settings: Settings) -> list[Settings]:
     """The same map with the next wider and the next narrower kernel."""
     if "kernel" not in settings:
         return []
@@ -58,14 +91,9 @@ def neighbouring_widths(settings: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def screen(
-    settings: dict[str, Any],
-    train: Task,
-    test: Task,
-    seed: int,
-    nonlinear: bool,
-    thorough: bool = False,
-) -> list[tuple[dict[str, Any], float]]:
+def _score_map(
+    settings: Settings, seed: int, nonlinear: bool, thorough: bool, train: Task, test: Task
+) -> Scores:
     """Score the canonical coordinates of one feature map on one fold, at each ridge.
 
     ``thorough`` adds the outermost ridges, each power and each distance. ``nonlinear`` adds
@@ -84,24 +112,18 @@ def screen(
         for own, along, X, learnt, name in zip(maps, axes, test.views, columns, names, strict=True)
     ]
     results, powers = [], _POWERS if thorough else (usual_power(relevance),)
-    distances = metrics.METRICS if thorough else ("cosine",)
+
+    def add(embeddings: list[Any], **tried: Any) -> None:
+        for metric in metrics.METRICS if thorough else ("cosine",):
+            results.append((settings | tried | {"metric": metric}, test.score(embeddings, metric)))
+
     for ridge in RIDGES if thorough else RIDGES[1:-1]:
         found = canonical_directions(axes, relevance, ridge, powers, model.n_coordinates)
         for power, directions in zip(powers, found, strict=True):
             embeddings = [np.asarray(Z @ W) for Z, W in zip(scores, directions, strict=True)]
-            tried = {
-                "coordinates": "canonical",
-                "coordinate_ridge": ridge,
-                "coordinate_power": power,
-            }
-            results += [
-                (settings | tried | {"metric": m}, test.score(embeddings, m)) for m in distances
-            ]
+            add(embeddings, coordinates="canonical", coordinate_ridge=ridge, coordinate_power=power)
         if nonlinear and train.kind == "classes":
             both = zip(scores, class_directions(axes, relevance, ridge), strict=True)
             embeddings = [class_probabilities(Z @ W) for Z, W in both]
-            tried = {"coordinates": "classes", "coordinate_ridge": ridge}
-            results += [
-                (settings | tried | {"metric": m}, test.score(embeddings, m)) for m in distances
-            ]
+            add(embeddings, coordinates="classes", coordinate_ridge=ridge)
     return results

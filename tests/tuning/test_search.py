@@ -1,14 +1,18 @@
+import warnings
+
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.base import clone
+from sklearn.utils import get_tags
 
 from rpsa_cvx import (
     LCFS,
     LCFSCV,
     RPSACV,
+    AllTriplets,
     SupervisedRPSA,
     compare_methods,
     datasets,
@@ -19,7 +23,7 @@ from rpsa_cvx import (
 )
 from rpsa_cvx.tuning import candidates
 from rpsa_cvx.tuning.folds import Task
-from rpsa_cvx.tuning.search import Result, Search
+from rpsa_cvx.tuning.validation import Candidate, Validation
 from tests.paired_data import paired_data
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*at the edge of its grid")
@@ -57,6 +61,31 @@ def test_triplets(hold_out):
     assert metrics.triplet_accuracy(model.transform(VIEWS), unseen, model.metric_) > 0.9
 
 
+def rated(n=60):
+    """Features, and six ratings of each item that are linear in them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 8))
+    return X, np.round(X @ rng.normal(size=(8, 6)) / 2)
+
+
+def test_attribute_codes_stay_in_every_fold():
+    X, ratings = rated()
+    known, new = (AllTriplets.graded(own).to_triplets() for own in (ratings[:30], ratings[30:]))
+    model = RPSACV(kernels=False, cv=2).fit([X[:30], np.eye(6)], triplets=known)
+    accuracy = metrics.triplet_accuracy(model.transform([X[30:], np.eye(6)]), new, model.metric_)
+    assert accuracy > 0.9 and model.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("hold_out", ["items", ["images"]])
+def test_the_codes_or_unnamed_views_of_labelled_items_stay_too(hold_out):
+    codes = np.eye(3) + (hold_out != "items")
+    task = Task.of(RPSACV(hold_out=hold_out), {"images": VIEWS[0], "codes": codes}, [Y, [0, 1, 2]])
+    assert task.kind == "classes"
+    for train, test in task.folds(3, hold_out, seed=0):
+        assert [len(rows) for rows in (*train.study.rows, *test.study.rows)] == [24, 3, 12, 3]
+        assert not set(train.study.rows[0]) & set(test.study.rows[0])
+
+
 def test_folds_hold_out_what_will_be_new():
     y = np.arange(36) % 9
     task = Task.of(RPSACV(), VIEWS, y)
@@ -79,24 +108,46 @@ def test_a_time_budget_still_ends_in_a_certified_model():
 def test_screened_features_must_win_by_more_than_the_folds_can_tell():
     def winner(n):
         folds = Task.of(RPSACV(), *paired_data(n)).folds(3, "items", seed=0)
-        results = [Result({"coordinates": "canonical"}, [0.83], "fit"), Result({}, [0.8], "fit")]
-        return Search(folds, 0, results=results).winner().settings
+        results = [Candidate({"coordinates": "canonical"}, [0.83]), Candidate({}, [0.8])]
+        return candidates.winner(Validation(folds, candidates=results)).settings
 
     assert (winner(30), winner(900)) == ({}, {"coordinates": "canonical"})
 
 
 def test_an_edge_is_reported_only_while_the_score_still_rises():
     def edges(top):
-        results = [Result({"C": C}, [score], "fit") for C, score in ((1e3, 0.5), (1e4, top))]
-        return candidates.at_an_edge(Search([], 0, results=results), results[1])
+        results = [Candidate({"C": C}, [score]) for C, score in ((1e3, 0.5), (1e4, top))]
+        return candidates.at_an_edge(Validation([], candidates=results), results[1])
 
     assert (edges(0.6), edges(0.5005)) == (["C=10000"], [])
 
 
+@pytest.mark.parametrize(("tuned", "plain"), [(RPSACV, SupervisedRPSA), (LCFSCV, LCFS)])
+def test_the_tags_are_those_of_the_estimator_that_is_tuned(tuned, plain):
+    tags = get_tags(tuned())
+    assert tags == get_tags(plain()) and tags.transformer_tags and tags.input_tags.sparse
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with warnings.catch_warnings(action="ignore"):
+        return LCFSCV(kernels=False).fit(VIEWS, Y)
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+def test_any_back_end_gives_the_same_scores_and_leaves_the_warning_filters(backend, expected):
+    filters = list(warnings.filters)
+    with joblib.parallel_config(backend=backend):
+        found = LCFSCV(kernels=False, n_jobs=2).fit(VIEWS, Y)
+    assert warnings.filters == filters
+    assert found.cv_results_["mean_test_score"] == pytest.approx(
+        expected.cv_results_["mean_test_score"]
+    )
+
+
 @pytest.mark.slow
-def test_dask_gives_the_same_choice():
+def test_dask_gives_the_same_choice(expected):
     distributed = pytest.importorskip("distributed")
-    expected = LCFSCV(kernels=False).fit(VIEWS, Y)
     with (
         distributed.Client(
             processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None
@@ -113,6 +164,12 @@ def test_dask_gives_the_same_choice():
         (lambda: RPSACV(cv=1).fit(VIEWS, Y), "cv"),
         (lambda: RPSACV().fit(VIEWS[:1]), "give labels, triplets, or paired views"),
         (lambda: RPSACV(hold_out="classes").fit(VIEWS, Y), "3 folds need 6 classes"),
+        (lambda: RPSACV(hold_out=[0]).fit(VIEWS, Y), "paired views lose their items together"),
+        (lambda: RPSACV(hold_out=[]).fit(VIEWS, [Y, Y]), "a list of one or more"),
+        (
+            lambda: RPSACV().fit([np.eye(36)], triplets=random_triplets([Y], 99)),
+            "hold_out='triplets'",
+        ),
         (lambda: LCFSCV().fit(VIEWS), "RPSACV takes pairs"),
         (lambda: compare_methods(VIEWS, methods=["GMLDA"]), "for these data"),
     ],
