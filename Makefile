@@ -1,10 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-# One process for each core, and each file in one process, so that its fixtures are built once.
-PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
+INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --editable
+# One process for each core, so one thread in each. An idle process takes tests from a busy one.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+# uv compiles no bytecode, so Python must keep its own, or each new process takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint docs notebooks
+.PHONY: demo test quick lint docs notebooks packaging install
 
 demo: $(VENV)/core
 	$(BIN)/rpsa-cvx demo
@@ -22,17 +25,23 @@ lint: $(VENV)/extra-dev
 	$(BIN)/lint-imports
 
 docs: $(VENV)/extra-docs
-	$(BIN)/sphinx-build --fail-on-warning --keep-going docs docs/_build/html
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going docs docs/_build/html
 
 notebooks: $(VENV)/extra-notebooks
 	$(BIN)/python -m rpsa_cvx.course.warm_up
-	$(BIN)/jupyter lab rpsa_cvx/course/lessons
+	$(BIN)/jupyter lab notebooks/course
+
+packaging: $(VENV)/extra-course
+	$(BIN)/python tests/packaging/check.py
+
+install: $(addprefix $(VENV)/extra-,test notebooks course docs dev)
 
 $(VENV)/core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet uv
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/extra-%: $(VENV)/core
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(INSTALL) ".[$*]"
 	touch $@

@@ -42,13 +42,13 @@ def copy_lessons(app):
     copies = DOCS / "notebooks"
     shutil.rmtree(copies, ignore_errors=True)
     copies.mkdir()
-    for lesson in (DOCS.parent / "rpsa_cvx/course/lessons").glob("*.ipynb"):
+    for lesson in (DOCS.parent / "notebooks/course").glob("*.ipynb"):
         shutil.copy2(lesson, copies)
 
 
 def redirect_links(app, name, source):
     """Links to the lessons are written for the repository, where they also work."""
-    source[0] = source[0].replace("](../rpsa_cvx/course/lessons/", "](notebooks/")
+    source[0] = source[0].replace("](../notebooks/course/", "](notebooks/")
 
 
 def setup(app):

@@ -1,14 +1,14 @@
 import os
+from importlib import import_module
+from pkgutil import walk_packages
 
 import pytest
 from hypothesis import settings
-from hypothesis.internal.conjecture import providers
+
+import rpsa_cvx
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-# Hypothesis also draws on the constants of whichever modules are loaded, and has no setting for it.
-# The examples would then depend on which tests the same process ran before.
-providers._get_local_constants = providers.Constants
 
 # The quick tests, `pytest -m "not slow"`, leave out the lessons, whatever needs the papers' data,
 # tests that are marked slow, and those whose names start like this.
@@ -24,6 +24,16 @@ def pytest_collection_modifyitems(items):
         needs_data = "real_data" in getattr(item, "fixturenames", ())
         if needs_data or item.get_closest_marker("notebooks") or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
+
+
+def pytest_collection_finish(session):
+    """Hypothesis draws on the constants of whichever of our modules are loaded, so load them all.
+
+    A property test then gets the same examples whatever ran before it in its process.
+    """
+    if any(item.get_closest_marker("hypothesis") for item in session.items):
+        for module in walk_packages(rpsa_cvx.__path__, "rpsa_cvx."):
+            import_module(module.name)
 
 
 @pytest.fixture(scope="session")

@@ -47,9 +47,9 @@ def test_the_index_links_to_every_page():
 
 
 def test_the_course_page_links_to_every_lesson():
-    lessons = {path.name for path in (ROOT / "rpsa_cvx/course/lessons").glob("*.ipynb")}
+    lessons = {path.name for path in (ROOT / "notebooks/course").glob("*.ipynb")}
     assert lessons
-    links = re.findall(r"\]\(\.\./rpsa_cvx/course/lessons/(\S+\.ipynb)\)", read("course.md"))
+    links = re.findall(r"\]\(\.\./notebooks/course/(\S+\.ipynb)\)", read("course.md"))
     assert set(links) == lessons
 
 

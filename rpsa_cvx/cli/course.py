@@ -24,7 +24,7 @@ def course(folder: Path, kit: bool) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not empty, and may hold your work; name a new folder")
     if kit and not all(map(find_spec, ("otter", "latex2mathml", "mdit_py_plugins"))):
-        raise ImportError('--kit needs the extra "course": pip install "rpsa-cvx[course]"')
+        raise ImportError('--kit needs the extra "course": in a clone, pip install ".[course]"')
     write_editions(folder)
     if kit:
         from rpsa_cvx.course import animations, grading, slides

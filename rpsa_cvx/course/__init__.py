@@ -1,1 +1,1 @@
-"""The course: its lessons, and the code that makes a lecturer's kit of them."""
+"""What the course's lessons draw with, and the code that makes a lecturer's kit of them."""

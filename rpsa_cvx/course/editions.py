@@ -14,7 +14,9 @@ from typing import Any
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
 
-_FOLDER = Path(__file__).parent / "lessons"
+# A wheel carries the lessons inside the package. An editable install has the clone's own.
+_PACKAGED = Path(__file__).parent / "notebooks"
+_FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "notebooks" / "course"
 _SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION$.*?# END SOLUTION$", re.MULTILINE | re.DOTALL)
 
 

@@ -1,5 +1,7 @@
 """Badly scaled, rank-deficient and nearly separable problems, which "auto" must take to 1e-5.
 
+It also times the default estimator on wide data.
+
 Usage: python -m tests.benchmarks.hard_cases
 """
 
@@ -7,9 +9,10 @@ from itertools import combinations
 
 import numpy as np
 
-from rpsa_cvx import datasets
+from rpsa_cvx import SupervisedRPSA, datasets
 from tests.benchmarks import cases
-from tests.benchmarks.timing import compile_loops, timed_solve
+from tests.benchmarks.timing import compile_loops, timed, timed_solve
+from tests.benchmarks.tuning import SETS
 
 OTHERS = {
     "Wikipedia, centred": lambda: cases.wikipedia("centred"),
@@ -30,6 +33,12 @@ def run(name, problem):
     return seconds
 
 
+def fit_default(name):
+    training, _ = SETS[name]()
+    seconds, _ = timed(lambda: SupervisedRPSA().fit(*training), 1)
+    print(f"SupervisedRPSA() on {name}: {seconds:.1f} s", flush=True)
+
+
 if __name__ == "__main__":
     compile_loops()
     for how in (None, "standardize"):
@@ -38,3 +47,5 @@ if __name__ == "__main__":
         print(f"mfeat, {how or 'raw'}: median {np.median(times):.1f} s, worst {max(times):.1f} s")
     for name, build in OTHERS.items():
         run(name, build())
+    for name in ("reuters", "cora"):
+        fit_default(name)

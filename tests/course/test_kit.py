@@ -3,14 +3,18 @@
 import json
 import re
 import sys
+import tomllib
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
 from rpsa_cvx.cli import main
-from rpsa_cvx.course.editions import label, lessons, source, student_edition, tagged
+from rpsa_cvx.course.editions import lessons, source, student_edition, tagged
 
+ROOT = Path(__file__).parents[2]
 LESSONS = lessons()
 
 
@@ -29,7 +33,7 @@ def test_the_command_copies_both_editions_and_never_overwrites_work(tmp_path):
 def test_the_kit_names_its_extra_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "otter", None)
     result = CliRunner().invoke(main, ["course", str(tmp_path), "--kit"])
-    assert result.exit_code == 2 and "rpsa-cvx[course]" in result.output
+    assert result.exit_code == 2 and 'pip install ".[course]"' in result.output
     assert not any(tmp_path.iterdir())
 
 
@@ -46,26 +50,37 @@ def test_the_student_edition_holds_no_solution_and_no_output(name):
             assert source(cell).count("NotImplementedError") == source(solved).count("# BEGIN") > 0
 
 
-@pytest.mark.notebooks
-@pytest.mark.parametrize("name", LESSONS)
-def test_the_blank_edition_earns_nothing(name, kit, grade):
-    scores, executed = grade(name, kit / "student" / f"{name}.ipynb")
-    assert scores == {label(check): 0 for check in tagged(LESSONS[name], "check")}
-    for cell in tagged(executed, "check"):
-        assert cell.outputs[-1].ename == "NotImplementedError"
+@pytest.fixture(scope="module")
+def kit(tmp_path_factory):
+    for name in ("latex2mathml", "otter"):
+        pytest.importorskip(name, reason='needs pip install ".[course]"')
+    folder = tmp_path_factory.mktemp("kit")
+    result = CliRunner().invoke(main, ["course", str(folder), "--kit"])
+    assert result.exit_code == 0, result.output
+    return folder
 
 
 @pytest.mark.notebooks
-def test_a_task_earns_its_point_by_its_answer_and_not_by_the_notebook_s_check(grade, tmp_path):
-    name = "01-relative-pairing"
-    notebook = student_edition(LESSONS[name])
-    right, wrong = tagged(notebook, "answer")[:2]
-    right["source"] = tagged(LESSONS[name], "solution")[0]["source"]
-    wrong["source"] = "def accuracy_from(count): return 1.0"
-    for check in tagged(notebook, "check"):
-        check["source"] = "pass"
-    (tmp_path / "mine.ipynb").write_text(json.dumps(notebook))
-    assert grade(name, tmp_path / "mine.ipynb")[0] == {"triplet_matrix": 1, "accuracy_from": 0}
+def test_an_autograder_holds_the_package_and_asks_a_registry_only_for_its_dependencies(kit):
+    """tests/packaging/check.py grades in the environment that an archive asks for."""
+    import yaml
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    modules = {
+        f"files/{path.relative_to(ROOT).as_posix()}"
+        for path in ROOT.glob("rpsa_cvx/**/*.py*")
+        if path.suffix in (".py", ".pyi")
+    }
+    for name in LESSONS:
+        with ZipFile(kit / "autograders" / f"{name}.zip") as archive:
+            assert modules < set(archive.namelist())
+            assert not any(file.endswith(".ipynb") for file in archive.namelist())
+            environment = archive.read("environment.yml").decode()
+        assert "rpsa" not in environment
+        otter, *others = yaml.safe_load(environment)["dependencies"][-1]["pip"]
+        assert otter.startswith("otter-grader") and sorted(others) == sorted(
+            project["dependencies"]
+        )
 
 
 @pytest.mark.notebooks

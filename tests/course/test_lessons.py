@@ -1,16 +1,31 @@
 """The lessons run from scratch at full marks, and what is stored of them is small and clean."""
 
+import json
+import os
+import pickle
 import re
 import subprocess
 import sys
-from importlib.resources import files
+from copy import deepcopy
+from pathlib import Path
 
 import pytest
 
-from rpsa_cvx.course.editions import label, lessons, source, tagged
+from rpsa_cvx.course.editions import label, lessons, source, student_edition, tagged
+from rpsa_cvx.course.grading import write_autograders
 
+ROOT = Path(__file__).parents[2]
 LESSONS = lessons()
 MAX_BYTES = 250_000
+# In a process of its own, since otter leaves sockets open and its warnings are not ours to mend.
+GRADE = """
+import pickle, sys
+from otter.api import grade_submission
+results = grade_submission(sys.argv[1], sys.argv[2])
+scores = {name: results.get_score(name) for name in results.results}
+with open(sys.argv[3], "wb") as file:
+    pickle.dump((scores, results.notebook), file)
+"""
 
 each_lesson = pytest.mark.parametrize("name", LESSONS)
 
@@ -39,7 +54,7 @@ def test_each_lesson_has_its_number_and_leads_to_the_next():
 @each_lesson
 def test_stored_outputs_are_small_and_from_one_clean_run(name):
     cells, outputs = code_cells(LESSONS[name]), outputs_of(LESSONS[name])
-    assert len((files("rpsa_cvx.course") / "lessons" / f"{name}.ipynb").read_bytes()) <= MAX_BYTES
+    assert len((ROOT / "notebooks" / "course" / f"{name}.ipynb").read_bytes()) <= MAX_BYTES
     assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
     assert complaints(outputs) == []
     assert any("image/png" in output.get("data", {}) for output in outputs)
@@ -64,27 +79,78 @@ def test_a_lesson_sets_checked_tasks_and_a_derivation_and_folds_their_solutions(
             assert "hide-cell" in cell["metadata"]["tags"]  # on the site
 
 
-@pytest.fixture(scope="module")
-def compiled(kit, tmp_path_factory):
-    """A numba cache that holds only what the warm-up compiles."""
-    cache = tmp_path_factory.mktemp("numba")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NUMBA_CACHE_DIR", str(cache))
-        subprocess.run([sys.executable, "-m", "rpsa_cvx.course.warm_up"], check=True)
-        yield cache
+@pytest.fixture(scope="session")
+def autograders(tmp_path_factory):
+    pytest.importorskip("otter", reason='needs pip install ".[course]"')
+    folder = tmp_path_factory.mktemp("course") / "autograders"
+    write_autograders(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def warmed_up(tmp_path_factory):
+    """Environment variables that name a numba cache, which holds only what the warm-up compiles."""
+    environment = os.environ | {
+        "NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("numba")),
+        "PYTHONPATH": str(ROOT),  # ahead of an autograder's own copy, which would compile afresh
+    }
+    environment.pop("MPLBACKEND", None)  # the kernel picks its inline backend
+    subprocess.run([sys.executable, "-m", "rpsa_cvx.course.warm_up"], env=environment, check=True)
+    return environment
+
+
+def worked_through(lesson):
+    """The student edition, in which each task is first checked blank, and then solved.
+
+    One run thus shows that a check fails without its answer, and passes with it.
+    """
+    notebook = student_edition(lesson)
+    cells, unsolved = [], []
+    for blank, solved in zip(notebook["cells"], lesson["cells"], strict=True):
+        tags = blank["metadata"].get("tags", [])
+        if "check" in tags and unsolved:
+            cells += [deepcopy(blank) | {"metadata": {"tags": ["early"]}, "id": f"{len(cells)}"}]
+            cells += unsolved
+            unsolved = []
+        if "answer" in tags and blank["cell_type"] == "code":
+            unsolved += [blank | {"source": solved["source"], "id": f"solved-{len(cells)}"}]
+        cells += [blank]
+    return notebook | {"cells": cells}
 
 
 @pytest.mark.notebooks
 @each_lesson
-def test_the_solutions_run_alone_without_compiling_and_earn_full_marks(name, kit, grade, compiled):
-    before = set(compiled.rglob("*.nbc"))
+def test_a_lesson_runs_alone_without_compiling_and_only_its_solutions_pass_its_checks(
+    name, autograders, warmed_up, request, tmp_path
+):
+    submission, results = tmp_path / "submission.ipynb", tmp_path / "results.pickle"
+    notebook = worked_through(LESSONS[name])
+    text = json.dumps(notebook)
+    submission.write_text(text)
+    environment = dict(warmed_up)
+    if "datasets.load_" in text:
+        request.getfixturevalue("real_data")
+    else:
+        environment["RPSA_CVX_DATA"] = str(tmp_path)  # no data there, and no download
+    cache = Path(environment["NUMBA_CACHE_DIR"])
+    before = set(cache.rglob("*.nbc"))
     assert before
 
-    scores, executed = grade(name, kit / "lessons" / f"{name}.ipynb")
+    command = [sys.executable, "-c", GRADE, submission, autograders / f"{name}.zip", results]
+    subprocess.run(command, env=environment, check=True)
 
+    scores, executed = pickle.loads(results.read_bytes())
+    ours = {cell["id"] for cell in notebook["cells"]}  # the cells that otter adds log to stderr
+    executed.cells = [cell for cell in executed.cells if cell.id in ours]
+    assert len(executed.cells) == len(notebook["cells"])
+    early = tagged(executed, "early")
+    tasks = [cell for cell in tagged(LESSONS[name], "solution") if cell["cell_type"] == "code"]
+    assert [cell.outputs[-1].get("ename") for cell in early] == ["NotImplementedError"] * len(tasks)
+    for cell in early:
+        cell.outputs.pop()
     assert complaints(outputs_of(executed)) == []
     assert scores == {label(check): 1 for check in tagged(LESSONS[name], "check")}
-    late = sorted(file.name for file in set(compiled.rglob("*.nbc")) - before)
+    late = sorted(file.name for file in set(cache.rglob("*.nbc")) - before)
     assert not late, f"course/warm_up.py should compile {late}"
     if tagged(LESSONS[name], "live"):  # a slider shows its errors in its own output
         (widgets,) = executed.metadata.widgets.values()
