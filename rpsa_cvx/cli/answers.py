@@ -30,7 +30,7 @@ class Stated(NamedTuple):
     answer: Any
     u: Any
     tol: float | None
-    paths: list[Any]
+    inputs: Any
 
 
 def read_stated(
@@ -62,7 +62,7 @@ def read_stated(
         model = _load(model_path, files, settings)
         files.unmatched, files.unlabeled = model.unmatched, model.unlabeled
         problem = model.make_problem(**files.read(inputs))
-        return Stated(problem, model.solution_, None, model.tol, inputs.paths)
+        return Stated(problem, model.solution_, None, model.tol, inputs)
     else:
         data = files.read(inputs)
         if answer:
@@ -70,7 +70,7 @@ def read_stated(
         problem = make_estimator(files, **settings).make_problem(**data)
     is_lcfs = isinstance(problem, LCFSProblem)
     point, u = _read_answer(inputs, answer, multipliers, is_lcfs) if answer else (None, None)
-    return Stated(problem, point, u, None, inputs.paths)
+    return Stated(problem, point, u, None, inputs)
 
 
 def _load(path: str, files: TrainingFiles, settings: dict[str, Any]) -> Any:

@@ -56,11 +56,10 @@ def compare(
       rpsa-cvx compare --view a.csv --view b.csv --labels y.csv --plot methods.png
     """
     from rpsa_cvx import compare_methods
-    from rpsa_cvx.cli.outputs import check_output
 
     files = TrainingFiles.pop_from(given)
     inputs = files.inputs(layouts)
-    check_output(plot, [".png", ".pdf", ".svg"], inputs.paths)
+    inputs.check_output(plot, [".png", ".pdf", ".svg"])
     with console.announcing_compilation():
         table = compare_methods(
             **files.read(inputs),

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from rpsa_cvx._utils.records import plain
+from rpsa_cvx.cli.advice import for_command
 
 
 class Status(IntEnum):
@@ -31,9 +32,13 @@ class Program(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run a command."""
+
+        def worded(message: Any) -> str:
+            return for_command(str(message), self.commands.get(ctx.invoked_subcommand or ""))
+
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {worded(message)}")
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
@@ -46,7 +51,7 @@ class Program(click.Group):
                 from rpsa_cvx._utils.checks import TooLargeError
 
                 too_large = isinstance(error, TooLargeError)
-                _fail(str(error), Status.TOO_LARGE if too_large else Status.BAD_INPUT)
+                _fail(worded(error), Status.TOO_LARGE if too_large else Status.BAD_INPUT)
 
 
 def _remember_quiet(ctx: click.Context, _: click.Parameter, quiet: bool) -> None:
@@ -78,6 +83,14 @@ def progress(line: str) -> None:
 def print_json(record: Any) -> None:
     """Print strict JSON, with ``null`` for a number that is not finite."""
     click.echo(json.dumps(plain(record), indent=2, allow_nan=False))
+
+
+def report(as_json: bool, record: Any, text: Any) -> None:
+    """Print a command's result in the form that was asked for."""
+    if as_json:
+        print_json(record)
+    else:
+        click.echo(text)
 
 
 def stop(status: Status) -> NoReturn:

@@ -73,19 +73,15 @@ def evaluate(
       rpsa-cvx evaluate model.npz --view a.csv --view b.csv --labels y.csv
       rpsa-cvx evaluate model.npz --view a.csv --view b.csv --triplets t.csv --json
     """
+    from rpsa_cvx import metrics
     from rpsa_cvx.cli.inputs import Inputs, check_view_count
 
     if (conventions["k"] is None) != (conventions["normalization"] is None):
         raise ValueError("-k and --normalization go together")
     inputs = Inputs(layouts, *views, *labels, triplets)
-
-    from rpsa_cvx import load_model, metrics
-
-    model = load_model(model_path)
-    model.n_components = n_components or model.n_components
-    model.unmatched = unmatched or model.unmatched
-    model.unlabeled = model.unlabeled if unlabeled is None else unlabeled
-    inputs.allow_gaps(model.unmatched, model.unlabeled)
+    model = inputs.model(
+        model_path, n_components=n_components, unmatched=unmatched, unlabeled=unlabeled
+    )
     arrays, y = inputs.labelled_views(views, labels)
     listed = inputs.triplets(triplets, triplet_views, arrays) if triplets else None
     check_view_count(model, arrays)
@@ -103,13 +99,8 @@ def evaluate(
         lines.append(
             f"triplet accuracy {accuracy:.4f} (chance 0.5), {metric}, {len(listed):,} triplets"
         )
-
-    if as_json:
-        console.print_json(
-            {**record, "model": model_path, "inputs": inputs.sources, **describe(model)}
-        )
-    else:
-        click.echo("\n".join(lines))
+    record |= {"model": model_path, "inputs": inputs.sources, **describe(model)}
+    console.report(as_json, record, "\n".join(lines))
 
 
 def _retrieval(

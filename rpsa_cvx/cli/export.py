@@ -21,12 +21,11 @@ def export(output: str, layouts: Layouts, **settings: Any) -> None:
     Example:
       rpsa-cvx export --view a.csv --view b.csv --labels y.csv --sample 500 -o problem.mat
     """
-    from rpsa_cvx.cli.outputs import check_output
     from rpsa_cvx.workbench.export import SUFFIXES, export_problem
 
     files = TrainingFiles.pop_from(settings)
     inputs = files.inputs(layouts)
-    check_output(output, SUFFIXES, inputs.paths)
+    inputs.check_output(output, SUFFIXES)
     data = files.read(inputs)
     problem = make_estimator(files, **settings).make_problem(**data)
     export_problem(problem, output)

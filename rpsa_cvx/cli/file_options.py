@@ -39,6 +39,12 @@ def _layout_options() -> list[click.Option]:
             "Read empty labels and empty rows of features.",
             default=(),
         ),
+        option("--as-text/--no-as-text", "Keep labels as spelled: 007 is not 7.", default=()),
+        option(
+            "--by-position/--by-name",
+            "Whether to pair rows by position although they have names.",
+            default=(),
+        ),
         option(
             "--column",
             "The column of a table that holds the labels: its heading, or position from 0. An "
@@ -164,7 +170,11 @@ unmatched_option = click.option(
 )
 matching_options = options(
     unmatched_option,
-    click.option("--unlabeled", metavar="LABEL", help="The label that marks a row as having none."),
+    click.option(
+        "--unlabeled",
+        metavar="LABEL",
+        help="The label that marks a row as having none. With nan, -1 is a class.  [default: -1]",
+    ),
 )
 components_option = click.option(
     "--n-components", type=click.IntRange(1), metavar="N", help="The dimensions to keep."

@@ -51,11 +51,9 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
       rpsa-cvx fit --view a.csv --view b.csv --triplets t.csv --index-base 1 \\
           -o model.npz
     """
-    from rpsa_cvx.cli.outputs import check_output
-
     files = TrainingFiles.pop_from(settings)
     inputs = files.inputs(layouts)
-    check_output(output, [".npz"], inputs.paths)
+    inputs.check_output(output, [".npz"])
     data = files.read(inputs)
     model = make_estimator(files, **settings)
     with console.announcing_compilation():
@@ -69,13 +67,11 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
             model.set_params(callback=_reporter()).fit(**data)
     model.set_params(callback=None).save(Path(output))
     solution = model.solution_
-    if as_json:
-        console.print_json({"model": output, **describe(model)})
-    else:
-        click.echo(
-            f"Saved {output}: {type(model).__name__}, objective {solution.primal:.8g}, certified "
-            f"gap {solution.gap:.1e} ({solution.solver}: {solution.status})"
-        )
+    text = (
+        f"Saved {output}: {type(model).__name__}, objective {solution.primal:.8g}, certified "
+        f"gap {solution.gap:.1e} ({solution.solver}: {solution.status})"
+    )
+    console.report(as_json, {"model": output, **describe(model)}, text)
     if not solution.converged:
         console.stop(console.Status.NOT_CONVERGED)
 

@@ -1,30 +1,35 @@
 """Reading the files that a command names, each with its own layout."""
 
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+import rpsa_cvx
 from rpsa_cvx import readers
-from rpsa_cvx.cli import console
+from rpsa_cvx._utils.files import check_writable
+from rpsa_cvx.cli import advice, console
 from rpsa_cvx.cli.file_options import Layouts
+from rpsa_cvx.data import views as data_views
 from rpsa_cvx.data.names import index_of
-from rpsa_cvx.readers.options import as_flags
-from rpsa_cvx.readers.read import are_named, split_source
+from rpsa_cvx.readers.read import are_named, check_no_index_is_a_feature, split_source
 
 _DIALECT = {"delimiter", "decimal", "encoding"}
-_TABLE = {*_DIALECT, "items", "header", "index_column", "skip_rows", "allow_missing"}
+_TABLE = {*_DIALECT, "items", "header", "index_column", "skip_rows", "allow_missing", "by_position"}
 # Which options without --for reach each kind of file. No count would show that a list of
 # triplets had lost a line to a header or title that only the features have.
 _SHARED = {
     "features": {*_TABLE, "columns", "drop"},
-    "labels": {*_TABLE, "column"},
+    "labels": {*_TABLE, "column", "as_text"},
     "indices": {*_DIALECT, "items", "index_column", "index_base", "weight"},
     "answer": _DIALECT,
     "weights": _TABLE,
 }
-_ONLY = {"column": "labels", "index_base": "indices", "weight": "indices"}
+_ONLY = {"column": "labels", "as_text": "labels", "index_base": "indices", "weight": "indices"}
 
 
 class Inputs:
@@ -39,10 +44,24 @@ class Inputs:
             if not any(_names(target, source) for source in self.sources):
                 raise ValueError(f"--for {target} names none of {', '.join(self.sources)}")
 
-    @property
-    def paths(self) -> list[Path]:
-        """The files, without the names of variables."""
-        return [split_source(source)[0] for source in self.sources]
+    def check_output(self, path: str | None, suffixes: Sequence[str], *others: str) -> None:
+        """Refuse a path that cannot be written, has another format's name, or is an input."""
+        if path is None:
+            return
+        files = [split_source(source)[0] for source in (*self.sources, *others)]
+        if Path(path).exists() and any(file.exists() and file.samefile(path) for file in files):
+            raise ValueError(f"{path} is also an input; choose another output")
+        if Path(path).suffix.lower() not in suffixes:
+            raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {path!r}")
+        check_writable(path)
+
+    def model(self, path: str, **settings: Any) -> Any:
+        """Load a model, with any settings that were given in place of its own."""
+        model = rpsa_cvx.load_model(path)
+        for name, value in settings.items():
+            setattr(model, name, getattr(model, name) if value is None else value)
+        self.allow_gaps(model.unmatched, model.unlabeled)
+        return model
 
     def labelled_views(
         self, views: Sequence[str], labels: Sequence[str] = (), as_text: bool = False
@@ -58,6 +77,9 @@ class Inputs:
         groups = [features] if len(labels) == 1 else [[view] for view in features]
         y = [self._labels(s, group, as_text) for s, group in zip(labels, groups, strict=False)]
         for source, X in features:
+            if self._layout(source, "features").get("index_column") is None:
+                with _advising(source):
+                    check_no_index_is_a_feature(source, X, [*y, *(own for _, own in features)])
             console.progress(f"{source}: {X.shape[0]:,} items, {X.shape[1]:,} features")
         return [X for _, X in features], y[0] if len(y) == 1 else y or None
 
@@ -92,8 +114,10 @@ class Inputs:
         layout = self._layout(source, kind)
         if kind == "features":
             layout["drop"] = [*layout.get("drop", ()), *self._label_columns(source)]
-        with as_flags(f"--for {shlex.quote(source)}"):
-            return reader(source, **layout, **arguments)
+        by_position = layout.pop("by_position", False)
+        with _advising(source):
+            content = reader(source, **layout | arguments)
+        return _without_names(content) if by_position else content
 
     def _layout(self, source: str, kind: str) -> dict[str, Any]:
         layout = {key: value for key, value in self.layouts.shared.items() if key in _SHARED[kind]}
@@ -116,7 +140,8 @@ class Inputs:
 
     def _labels(self, source: str, views: list[Any], as_text: bool) -> Any:
         """Read these views' labels. If counts differ, the likeliest culprit gets the error."""
-        read = partial(self.read, readers.read_labels, source, "labels", as_text=as_text)
+        spelled = {"as_text": True} if as_text else {}
+        read = partial(self.read, readers.read_labels, source, "labels", **spelled)
         shapes = [X.shape for _, X in views]
         try:
             y = read(n_items=min(shapes)[0])
@@ -158,19 +183,34 @@ def item_names(X: Any) -> Sequence[Any]:
 
 def view_position(model: Any, view: str) -> int:
     """The position of a model's view, from its number or its name."""
-    from rpsa_cvx.data import views
-
     given = int(view) if view.isdecimal() else view
-    return views.view_position(given, len(model.projections_), model.view_names_)
+    return data_views.view_position(given, len(model.projections_), model.view_names_)
 
 
-def check_view_count(model: Any, views: list[Any], advice: str = "") -> None:
+def check_view_count(model: Any, views: list[Any], remedy: str = "") -> None:
     """Refuse more or fewer views than the model has."""
     if len(views) != len(model.projections_):
         raise ValueError(
             f"the model has {len(model.projections_)} view(s), but --view gives "
-            f"{len(views)}{advice}"
+            f"{len(views)}{remedy}"
         )
+
+
+@contextmanager
+def _advising(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        error.args = (advice.for_file(str(error), source),)
+        raise
+
+
+def _without_names(content: Any) -> Any:
+    if isinstance(content, list):
+        return list(map(_without_names, content))
+    if isinstance(content, pd.DataFrame):
+        return content.reset_index(drop=True)
+    return np.asarray(content) if isinstance(content, np.ndarray) else content
 
 
 def _names(target: str, source: str) -> bool:

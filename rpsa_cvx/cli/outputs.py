@@ -1,29 +1,17 @@
-"""Output files: checked before the work, written whole, and safe to open in a spreadsheet."""
+"""Output files: written whole, and safe to open in a spreadsheet."""
 
 import csv
 import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-from rpsa_cvx._utils.files import check_writable, replacing
+from rpsa_cvx._utils.files import replacing
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_OR_TRUTH = re.compile(rf"true|false|{_MONTH}\W*\d.*", re.IGNORECASE | re.DOTALL)
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,10}")  # longer ones are shown with an exponent
-
-
-def check_output(path: str | None, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
-    """Refuse a path that cannot be written, has another format's name, or is an input."""
-    if path is None:
-        return
-    if Path(path).exists() and any(file.exists() and file.samefile(path) for file in inputs):
-        raise ValueError(f"{path} is also an input; choose another output")
-    if Path(path).suffix.lower() not in suffixes:
-        raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {path!r}")
-    check_writable(path)
 
 
 def write_csv(path: str | None, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -27,19 +27,15 @@ def prove(output: str | None, layouts: Layouts, as_json: bool, **settings: Any) 
       rpsa-cvx prove --problem problem.mat --answer A.csv
     """
     import rpsa_cvx
-    from rpsa_cvx.cli.outputs import check_output
     from rpsa_cvx.workbench import checker
 
-    problem, answer, u, _, paths = read_stated(layouts, **settings)
-    check_output(output, [".json"], paths)
+    problem, answer, u, _, inputs = read_stated(layouts, **settings)
+    inputs.check_output(output, [".json"])
     with console.announcing_compilation():
         answer = rpsa_cvx.solve(problem, tol=1e-6) if answer is None else answer
         proof = rpsa_cvx.prove(problem, answer, u)
     if output:
         proof.save(output)
         console.progress(f"Saved {output}. To check it: python {checker.__file__} {output}")
-    if as_json:
-        bounds = {"lower": str(proof.lower), "upper": str(proof.upper), "gap": proof.gap}
-        console.print_json({"statement": proof.statement, **bounds})
-    else:
-        click.echo(proof)
+    bounds = {"lower": str(proof.lower), "upper": str(proof.upper), "gap": proof.gap}
+    console.report(as_json, {"statement": proof.statement, **bounds}, proof)

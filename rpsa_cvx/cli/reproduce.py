@@ -78,7 +78,7 @@ def reproduce(
 
     from rpsa_cvx import experiments
 
-    progress, differences = not click.get_current_context().meta.get("quiet"), list[str]()
+    progress, differences = not console.is_quiet(), list[str]()
     with console.announcing_compilation():
         if from_record:
             result, differences = experiments.rerun(
@@ -90,10 +90,7 @@ def reproduce(
             )
     if output:
         console.progress(f"Wrote {', '.join(map(str, result.save(output)))}")
-    if as_json:
-        console.print_json(result.to_dict())
-    else:
-        click.echo(result)
+    console.report(as_json, result.to_dict(), result)
     if differences:
         click.echo("\n".join(["The run differs from its record:", *differences]), err=True)
         console.stop(console.Status.CHECK_FAILED)

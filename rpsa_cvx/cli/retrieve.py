@@ -1,7 +1,6 @@
 """``rpsa-cvx retrieve``."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -59,16 +58,14 @@ def retrieve(
       rpsa-cvx retrieve model.npz --queries a.csv --query-view 0 \\
           --gallery b.csv --gallery-labels y.csv -k 5 -o found.csv
     """
-    from rpsa_cvx import load_model
     from rpsa_cvx.cli.inputs import Inputs
-    from rpsa_cvx.cli.outputs import check_output, write_csv
+    from rpsa_cvx.cli.outputs import write_csv
 
     inputs = Inputs(layouts, queries, gallery, query_labels, gallery_labels)
-    check_output(output, [".csv"], [Path(model_path), *inputs.paths])
+    inputs.check_output(output, [".csv"], model_path)
     Q, query_names, query_tags = _read(inputs, queries, query_labels)
     G, item_names, item_tags = _read(inputs, gallery, gallery_labels)
-    model = load_model(model_path)
-    model.n_components = n_components or model.n_components
+    model = inputs.model(model_path, n_components=n_components)
     q, g = _direction(model, query_view, gallery_view)
     metric, k = metric or model.metric, k or min(_DEFAULT_K, G.shape[0] - exclude_self)
     indices, distances = model.retrieve(Q, G, q, g, k, metric, exclude_self=exclude_self)

@@ -1,6 +1,5 @@
 """``rpsa-cvx transform``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -52,17 +51,14 @@ def transform(
       rpsa-cvx transform model.npz --view a.csv --view b.csv -o embedded.mat
       rpsa-cvx transform model.npz --view b.csv --as-view 1 -o embedded.csv
     """
+    from rpsa_cvx import Views
     from rpsa_cvx.cli.inputs import Inputs, check_view_count, item_names, view_position
-    from rpsa_cvx.cli.outputs import check_output, write_csv
-
-    inputs = Inputs(layouts, *views)
-    check_output(output, [".csv", ".npz", ".mat"], [Path(model_path), *inputs.paths])
-    from rpsa_cvx import Views, load_model
+    from rpsa_cvx.cli.outputs import write_csv
     from rpsa_cvx.data.names import item_names as names_of
 
-    model = load_model(model_path)
-    model.unmatched = unmatched or model.unmatched
-    inputs.allow_gaps(model.unmatched)
+    inputs = Inputs(layouts, *views)
+    inputs.check_output(output, [".csv", ".npz", ".mat"], model_path)
+    model = inputs.model(model_path, unmatched=unmatched)
     arrays, _ = inputs.labelled_views(views)
     if as_view is not None and (fuse or len(arrays) > 1):
         raise ValueError("--as-view goes with one view alone, and without --fuse")

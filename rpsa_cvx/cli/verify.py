@@ -52,9 +52,6 @@ def verify(
     with console.announcing_compilation():
         given = {name: value for name, value in limits.items() if value is not None}
         report = rpsa_cvx.verify(problem, solver or answer, u, **given)
-    if as_json:
-        console.print_json(report.to_dict())
-    else:
-        click.echo(report)
+    console.report(as_json, report.to_dict(), report)
     if not report.ok:
         console.stop(console.Status.CHECK_FAILED)

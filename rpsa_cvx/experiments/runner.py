@@ -22,13 +22,13 @@ from rpsa_cvx.experiments.result import Result
 from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
 from rpsa_cvx.experiments.timing import convergence
 from rpsa_cvx.experiments.without_classes import cufs, multi30k, zappos
-from rpsa_cvx.readers import binary, cells
+from rpsa_cvx.readers import binary, typed
 
 Folder = str | os.PathLike[str]
 
 _NOT_VIEWS = ("labels", "train", "strengths")
 # A folder may hold a README or a figure too, so here the extension says what is data.
-_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *binary.SUFFIXES, *cells.WORKBOOKS, *cells.PARQUET)
+_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *binary.SUFFIXES, *typed.WORKBOOKS, *typed.PARQUET)
 
 PROTOCOLS: dict[str, tuple[Callable[..., Result], Callable[[], Dataset]]] = {
     "fusion": (fusion, datasets.load_mfeat),

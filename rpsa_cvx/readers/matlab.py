@@ -15,7 +15,7 @@ _READABLE = ("double", "single", "logical", "int", "uint", "sparse", "char", "ce
 
 
 def load(path: Path, variable: str | None) -> Any:
-    """Return an array, a sparse matrix, or a list for a cell. ``data.X`` is a struct's field."""
+    """Return an array, a sparse matrix, or an object array for a cell. ``data.X`` is a field."""
     variable, *fields = (variable or "").split(".")
     with reading(path):
         is_new = h5py.is_hdf5(path)
@@ -26,8 +26,6 @@ def load(path: Path, variable: str | None) -> Any:
         raise TypeError(f"{name} is a MATLAB {kind}; save a matrix or a cell as its own variable")
     if 0 in shape:
         raise ValueError(f"{name} is empty: its shape is {shape}")
-    if kind == "cell" and math.prod(shape) != max(shape):
-        raise ValueError(f"{name} is a cell of shape {shape}; it must be one row or one column")
     if is_new:
         with h5py.File(path) as file:
             node = _field(file[variable], fields, name)
@@ -89,7 +87,7 @@ def _kind(value: Any) -> str:
 
 def _from_old(value: Any, name: str) -> Any:
     if value.dtype == object:
-        return [_from_old(member, name) for member in value.flat]
+        return np.frompyfunc(lambda member: _from_old(member, name), 1, 1)(value)
     return value.item() if value.dtype.kind == "U" and value.size == 1 else checked(value, name)
 
 
@@ -132,7 +130,7 @@ def _from_new(node: Any, name: str) -> Any:
         raise TypeError(f"it holds a MATLAB {_class_of(node)} where a matrix is needed")
     values = np.empty((0, 0), node.dtype) if node.attrs.get("MATLAB_empty") else node[()].T
     if h5py.check_ref_dtype(node.dtype):
-        return [_from_new(node.file[reference], name) for reference in values.flat]
+        return np.frompyfunc(lambda reference: _from_new(node.file[reference], name), 1, 1)(values)
     if _class_of(node) != "char":
         return values
     texts = np.array([row.tobytes().decode(f"utf-{8 * row.itemsize}-le") for row in values] or [""])

@@ -1,14 +1,12 @@
 """How a file is laid out, and how to name those options in a message."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+import codecs
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rpsa_cvx._utils.checks import check_choice, check_count
-
-_FLAG_PREFIX: ContextVar[str | None] = ContextVar("prefix", default=None)
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,10 @@ class Layout:
         check_choice(self.delimiter, "delimiter", (None, ",", ";", "\t", " ", "|"))
         check_choice(self.decimal, "decimal", (".", ","))
         check_count(self.skip_rows, "skip_rows", minimum=0)
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError as error:
+            raise ValueError(f"encoding {self.encoding!r} is unknown") from error
 
     def orient(self, matrix: Any) -> Any:
         """Return the matrix with one item in each row."""
@@ -49,21 +51,12 @@ class Layout:
 
 
 def option(name: str, value: Any) -> str:
-    """Spell an option for Python and for the command line, or within :func:`as_flags` as a flag."""
+    """Spell an option for Python and, in brackets, for the command line."""
     flag = name.replace("_", "-")
-    flag = f"--{'' if value else 'no-'}{flag}" if isinstance(value, bool) else f"--{flag} {value}"
-    prefix = _FLAG_PREFIX.get()
-    return f"{name}={value!r} ({flag})" if prefix is None else f"{prefix} {flag}"
-
-
-@contextmanager
-def as_flags(prefix: str) -> Iterator[None]:
-    """Have the readers give their advice as words to add to a command, after this prefix."""
-    token = _FLAG_PREFIX.set(prefix)
-    try:
-        yield
-    finally:
-        _FLAG_PREFIX.reset(token)
+    if isinstance(value, bool):
+        return f"{name}={value} (--{'' if value else 'no-'}{flag})"
+    word = ",".join(value) if isinstance(value, list) else str(value)
+    return f"{name}={value!r} (--{flag} {shlex.quote(word)})"
 
 
 def either(name: str) -> str:

@@ -3,8 +3,8 @@
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,12 +14,16 @@ from scipy import sparse
 
 from rpsa_cvx.data.labels import encode_labels
 from rpsa_cvx.data.named_array import NamedArray
-from rpsa_cvx.data.names import index_of, item_names
+from rpsa_cvx.data.names import find, index_of, item_names
 from rpsa_cvx.data.views import check_view, to_dense
-from rpsa_cvx.readers import binary, cells, matlab, text
-from rpsa_cvx.readers.options import Layout, option
+from rpsa_cvx.readers import binary, delimited, matlab, typed
+from rpsa_cvx.readers.cells import excerpt, missing, spelling, spellings
+from rpsa_cvx.readers.options import Layout, either, option
+from rpsa_cvx.readers.table import Table
 
 Source: TypeAlias = str | os.PathLike[str]
+
+_CLASS = re.compile(r"class(es)?|labels?|category", re.IGNORECASE)
 
 
 def read_view(source: Source, *, n_items: int | None = None, **layout: Any) -> Any:
@@ -76,6 +80,8 @@ def read_views(
             named.append((str(source), content))
     views = [as_view(content, name, options) for name, content in named]
     for (name, content), view in zip(named, views, strict=True):
+        if options.index_column is None:
+            check_no_index_is_a_feature(name, view, views)
         if n_items is not None:
             _check_length(view, name, content, options, n_items)
         elif paired and view.shape[0] != views[0].shape[0] and not are_named(views):
@@ -96,50 +102,46 @@ def read_labels(
 ) -> Any:
     """Read a vector of classes (numbers or text), or a 0/1 matrix with one row per item.
 
-    ``column`` picks the classes out of a wider text table, by heading or by position from 0,
+    ``column`` picks the classes out of a wider table, by heading or by position from 0,
     where an index column is not counted.
-    ``as_text`` keeps a text file's classes as they are spelled, so that 007 does not become 7.
+    ``as_text`` keeps classes as they are spelled, so that 007 is not 7, and Aa and AA are two.
     The other arguments are those of :func:`read_view`.
     """
     options, name = Layout(**layout), str(source)
-    content, index, headings = load(source, options, ragged=column is not None), None, None
-    if isinstance(content, text.Table):
-        has_header = content.layout.header or isinstance(column, str)
-        if len(content.cells) == 1 and not has_header:  # one line is a vector, as in MATLAB
-            content.cells = content.cells.T
-            content.lines *= len(content.cells)
-        if column is not None or content.cells.shape[1] == 1:
-            labels = content.classes(column, as_text, n_items)
-            index, headings = (
-                content.item_names(content.index, content.index_heading),
-                content.names,
-            )
-        else:
-            matrix = _label_matrix(content)
-            labels, index, headings = (
-                np.asarray(matrix),
-                index_of(matrix),
-                getattr(matrix, "columns", None),
-            )
+    content, index, headings = load(source, options), None, None
+    if isinstance(content, Table):
+        labels, index, headings = _table_labels(content, column, as_text, n_items)
     elif column is not None:
-        raise ValueError(f"column applies to text tables, and {name} is not one")
+        raise ValueError(f"column applies to tables, and {name} is not one")
     elif isinstance(content, list) and any(np.ndim(part) or np.size(part) != 1 for part in content):
         raise ValueError(f"{name} is a cell of arrays: choose one, as {name}{{1}}")
     else:
         labels = to_dense(content) if sparse.issparse(content) else np.asarray(content)
         labels = labels.ravel() if labels.size in (1, *labels.shape) else options.orient(labels)
-    missing = pd.isna(labels) if options.allow_missing else np.zeros(1, dtype=bool)
-    encode_labels([labels[~missing] if missing.any() else labels], [name])
+        if labels.dtype.kind in "US":  # MATLAB pads the rows of a char matrix
+            labels = np.strings.strip(labels.astype(str))
+    absent = pd.isna(labels) & options.allow_missing
+    encode_labels([labels[~absent] if absent.any() else labels], [name])
     if n_items is not None:
         _check_length(labels, name, content, options, n_items)
-    if labels.dtype.kind in "US":
-        labels = np.strings.strip(labels.astype(str))  # MATLAB pads the rows of a char matrix
-        labels = labels if as_text else _class_names(labels, name)
-    elif not missing.any() and (
-        labels.dtype.kind != "f" or ((labels % 1 == 0) & (abs(labels) < 2**53)).all()
-    ):
+    if labels.dtype.kind in "UO":
+        labels[~absent] = labels[~absent] if as_text else _class_names(labels[~absent], name)
+    elif labels.dtype.kind != "f" or ((labels % 1 == 0) & (abs(labels) < 2**53)).all():
         labels = labels.astype(np.int64)
     return NamedArray.of(labels, index, headings)
+
+
+def check_no_index_is_a_feature(name: str, X: Any, others: Sequence[Any]) -> None:
+    """Refuse a view with no names if its first column holds those of another input's items."""
+    known = [index.unique() for own in others if (index := item_names(own)) is not None]
+    if not known or item_names(X) is not None or sparse.issparse(X) or min(X.shape) < 2:
+        return
+    first = pd.Index(np.asarray(X)[:, 0]).map(spelling)
+    if first.is_unique and any((find(first, index) >= 0).mean() > 0.5 for index in known):
+        raise ValueError(
+            f"the first column of {name} ({excerpt(first)}) holds names that another file gives "
+            f"its items, so it may be an index: {either('index_column')}"
+        )
 
 
 def are_named(inputs: Sequence[Any]) -> bool:
@@ -150,7 +152,7 @@ def are_named(inputs: Sequence[Any]) -> bool:
 def split_source(source: Source) -> tuple[Path, str | None, str | None]:
     """Split ``file.mat:X{2}`` into the file, the variable and the member of the cell."""
     pattern = (
-        rf"(.*\.(?:mat|npz|npy|{'|'.join(s[1:] for s in cells.WORKBOOKS)})):"
+        rf"(.*\.(?:mat|npz|npy|{'|'.join(s[1:] for s in typed.WORKBOOKS)})):"
         r"([^\\/{]+)(?:\{(\d+)\})?"
     )
     match = re.fullmatch(pattern, os.fspath(source), re.IGNORECASE)
@@ -158,27 +160,36 @@ def split_source(source: Source) -> tuple[Path, str | None, str | None]:
     return Path(file).expanduser(), variable, member
 
 
-def load(source: Source, layout: Layout, ragged: bool = False) -> Any:
+def load(source: Source, layout: Layout) -> Any:
     """Return a table, a matrix, or a list for a cell."""
     path, variable, member = split_source(source)
+    suffix = path.suffix.lower()
     if not path.is_file():
         raise FileNotFoundError(f"{path} is not a file")
-    if path.suffix.lower() not in binary.SUFFIXES:
-        return text.Table.read(path, variable, layout, ragged)
+    if suffix in typed.WORKBOOKS:
+        return typed.read_workbook(path, variable, layout)
+    if suffix not in binary.SUFFIXES:
+        return (typed.read_parquet if suffix in typed.PARQUET else delimited.read)(path, layout)
     if layout.columns is not None or layout.drop:
         raise ValueError(f"columns and drop apply to tables, and {source} is not one")
-    content = (matlab if path.suffix.lower() == ".mat" else binary).load(path, variable)
-    if member is None:
+    content = (matlab if suffix == ".mat" else binary).load(path, variable)
+    is_cell = isinstance(content, np.ndarray) and content.dtype == object
+    if member is not None:
+        if not is_cell or not 1 <= int(member) <= content.size:
+            size = f"has members 1 to {content.size}" if is_cell else "is not a cell"
+            raise ValueError(f"{source} does not exist: {variable} {size}")
+        content = content.ravel(order="F")[int(member) - 1]  # MATLAB counts down the columns
+    if not isinstance(content, np.ndarray) or content.dtype != object:
         return content
-    if not isinstance(content, list) or not 1 <= int(member) <= len(content):
-        size = f"has members 1 to {len(content)}" if isinstance(content, list) else "is not a cell"
-        raise ValueError(f"{source} does not exist: {variable} {size}")
-    return content[int(member) - 1]
+    if content.size not in content.shape:
+        raise ValueError(f"{source} is a cell of shape {content.shape}: choose, as {source}{{1}}")
+    return list(content.flat)
 
 
 def as_view(content: Any, name: str, layout: Layout) -> Any:
     """What :func:`load` returned, as a matrix with one item in each row."""
-    if isinstance(content, text.Table):
+    if isinstance(content, Table):
+        content.choose_columns()
         return content.numbers()
     if isinstance(content, list | dict | str):
         raise TypeError(f"{name} must be a matrix of numbers, not text, a cell or a struct")
@@ -188,33 +199,77 @@ def as_view(content: Any, name: str, layout: Layout) -> Any:
     return matrix.tocsr() if sparse.issparse(matrix) else matrix
 
 
-def _class_names(labels: Any, name: str) -> Any:
-    """Unite the encodings of one accented name, and warn of names that may be one class."""
-    labels = np.array([unicodedata.normalize("NFC", label) for label in labels.tolist()])
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(labels.tolist()):
-        gist = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-        if len(gist) > 1 and spellings.setdefault(gist, label) != label:  # "a" and "A" are letters
-            warnings.warn(
-                f"{name} has both {spellings[gist]!r} and {label!r}, which count as different "
-                "classes; spell them alike if they are one",
-                stacklevel=3,
-            )
-    return labels
-
-
-def _label_matrix(table: text.Table) -> Any:
-    hint = (
-        f"; to read one column of classes, give {option('column', 'NAME')}, or "
-        f"{option('index_column', True)} if the first column only names the rows"
-    )
+def _table_labels(table: Table, column: Any, as_text: bool, n_items: int | None) -> tuple[Any, ...]:
+    """Return the labels, the rows' names and the columns' headings."""
+    if not len(table.body) and not table.header and not isinstance(column, str):
+        first, *rest = (table.top[c] for c in table.places)  # a vector, as in MATLAB
+        body = pd.DataFrame({0: rest}, [table.top_line] * len(rest), dtype=object)
+        table = Table(
+            table.path, replace(table.layout, index_column=None), [first], table.top_line, body
+        )
+    table.choose_columns(column)
+    if len(table.places) == 1:
+        labels = _classes(table, as_text, n_items)
+        return labels, table.names(), [table.top[table.places[0]]] if table.header else None
+    hint = f"; to read one column of classes, give {option('column', 'NAME')}"
     try:
         matrix = table.numbers(indices=True)
     except ValueError as error:
         raise ValueError(f"{error}{hint}") from None
-    if not np.isin(matrix, (0, 1)).all():
-        raise ValueError(f"{table.path} has several columns, but is not a 0/1 matrix{hint}")
-    return matrix
+    if not np.isin(np.nan_to_num(matrix), (0, 1)).all():
+        raise table.error(f"has several columns, but is not a 0/1 matrix{hint}")
+    return np.asarray(matrix), index_of(matrix), getattr(matrix, "columns", None)
+
+
+def _classes(table: Table, as_text: bool, n_items: int | None) -> Any:
+    """Return the one column of classes, as numbers if all are numbers and otherwise as text."""
+    column, heading = table.column(table.places[0]), table.top[table.places[0]]
+    texts, absent = spellings(column), missing(column)
+    numbers = table.parse(column)
+    is_word = ~absent & (~np.isfinite(numbers) | texts.str.lower().isin(["true", "false"]))
+    if table.header is None and is_word.iloc[0] and texts.eq(heading).sum() == 1:
+        is_known = _CLASS.fullmatch(heading) or len(texts) - 1 == n_items
+        if not is_known and 2 * is_word.iloc[1:].sum() > (~absent).sum() - 1:
+            raise table.maybe_header()
+        table.header = True
+        return _classes(table, as_text, n_items)
+    if absent.all() or (absent.any() and not table.layout.allow_missing):
+        raise table.error(
+            f"has a missing label on line {texts.index[absent.argmax()]}; to keep the row as "
+            f"unlabelled, give {option('allow_missing', True)}"
+        )
+    # Among numbers, words that never recur are stray lines; recurring ones are classes.
+    odd = texts[is_word]
+    if as_text or (is_word | absent).all() or not odd.is_unique:
+        odd = odd[odd.eq(heading) & bool(table.header)]
+    if len(odd):
+        raise table.error(
+            f"has {odd.iloc[0]!r} on line {odd.index[0]}, which is unlike the other labels; "
+            "correct or remove it"
+        )
+    if as_text or is_word.any():
+        return texts.mask(absent).to_numpy(object) if absent.any() else np.array(texts.tolist())
+    _check_spelled_alike(str(table.path), texts[~absent], numbers[~absent])  # 1.1 and 1.10
+    return numbers
+
+
+def _class_names(labels: Any, name: str) -> list[str]:
+    """Unite the encodings of one accented name, and refuse names that may be one class."""
+    labels = [unicodedata.normalize("NFC", label) for label in labels.tolist()]
+    names = [own for own in dict.fromkeys(labels) if len(own) > 1]  # a and A are two letters
+    gists = (unicodedata.normalize("NFKC", own).casefold().rstrip(".").split() for own in names)
+    _check_spelled_alike(name, names, map(tuple, gists))
+    return labels
+
+
+def _check_spelled_alike(name: str, labels: Any, gists: Any) -> None:
+    seen: dict[Any, str] = {}
+    for label, gist in zip(labels, gists, strict=True):
+        if seen.setdefault(gist, label) != label:
+            raise ValueError(
+                f"{name} has both {seen[gist]!r} and {label!r}: spell them alike if they are "
+                f"one class, or give {option('as_text', True)} if they are two"
+            )
 
 
 def _check_length(array: Any, name: str, content: Any, layout: Layout, expected: int) -> None:
@@ -223,9 +278,9 @@ def _check_length(array: Any, name: str, content: Any, layout: Layout, expected:
         return
     if array.shape[1:] == (expected,):
         hint = layout.other_orientation()
-    elif isinstance(content, text.Table) and found - expected == (-1 if content.names else 1):
-        what = "data" if content.names else "a header"
-        hint = f"; if its first line is {what}, give {option('header', not content.names)}"
+    elif isinstance(content, Table) and found - expected == (-1 if content.header else 1):
+        what = "data" if content.header else "a header"
+        hint = f"; if its first line is {what}, give {option('header', not content.header)}"
     elif layout.items == "rows" and array.ndim == 1:
         hint = "; check that the features have one item in each row"
     raise ValueError(f"{name} has {found} items where {expected} are expected{hint}")

@@ -1,7 +1,6 @@
 """Triplets and pairs from files, as row numbers or as the items' names."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ import pandas as pd
 
 from rpsa_cvx._utils.checks import check_choice, first_place
 from rpsa_cvx.data.names import find, item_names, n_rows
-from rpsa_cvx.data.tables import from_table, item_columns, role_columns
+from rpsa_cvx.data.tables import from_table, role_columns
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import to_dense, unpack_views
-from rpsa_cvx.readers import text
+from rpsa_cvx.readers.cells import counts_up, is_word, numbers, spellings
 from rpsa_cvx.readers.options import Layout, option
 from rpsa_cvx.readers.read import Source, as_view, load
+from rpsa_cvx.readers.table import INDEX_HEADINGS, Table
 
 
 def read_triplets(
@@ -52,17 +52,8 @@ def read_triplets(
     unmatched : {"error", "drop", "keep"}
         Unless it is ``"error"``, a row that names an unknown item is left out.
     """
-    return _read_tuples(
-        Triplets,
-        source,
-        Layout(**layout),
-        views,
-        index_base,
-        lengths,
-        weight,
-        names_from,
-        unmatched,
-    )
+    given = views, index_base, lengths, weight, names_from, unmatched
+    return _read(Triplets, source, Layout(**layout), *given)
 
 
 def read_pairs(
@@ -77,15 +68,14 @@ def read_pairs(
     **layout: Any,
 ) -> Pairs:
     """Read rows (i, j) of items that should be close. See :func:`read_triplets`."""
-    return _read_tuples(
-        Pairs, source, Layout(**layout), views, index_base, lengths, weight, names_from, unmatched
-    )
+    given = views, index_base, lengths, weight, names_from, unmatched
+    return _read(Pairs, source, Layout(**layout), *given)
 
 
-def _read_tuples(
+def _read(
     kind: Any,
     source: Source,
-    layout: Layout,
+    options: Layout,
     views: Sequence[int] | None,
     index_base: int | None,
     lengths: Sequence[int] | None,
@@ -94,127 +84,110 @@ def _read_tuples(
     unmatched: str,
 ) -> Any:
     check_choice(index_base, "index_base", (None, 0, 1))
-    name, chosen = str(source), layout.columns
-    content, weights = load(source, replace(layout, columns=None), ragged=True), None
-    if not isinstance(content, text.Table):
-        if weight is not None or chosen is not None:
-            raise ValueError(f"columns and weight apply to tables, and {name} is not one")
-        rows = np.asarray(to_dense(as_view(content, name, layout)))
-        return _by_row(kind, rows, name, None, layout, views, index_base, lengths)
-
-    if layout.items == "rows":
-        weights = _take_columns(content, kind._width, chosen, weight)
-    if names_from is not None:
-        lengths = lengths or [n_rows(X) for X in unpack_views(names_from)[0]]
-        if index_base is None and (cells := _as_names(content, names_from, views)) is not None:
-            cells = cells.assign(weight=1.0 if weights is None else weights)
-            return from_table(
-                kind, cells, names_from, range(kind._width), "weight", views, "name", unmatched
+    width = kind._width
+    arrays = [] if names_from is None else unpack_views(names_from)[0]
+    known = [index.unique() for X in arrays if (index := item_names(X)) is not None]
+    table, weights, lines = load(source, options), None, None
+    if not isinstance(table, Table):
+        if weight is not None:
+            raise ValueError(f"weight applies to tables, and {source} is not one")
+        rows = np.asarray(to_dense(as_view(table, str(source), options)))
+    elif options.items == "columns":
+        matrix = table.numbers(indices=True)
+        order = isinstance(matrix, pd.DataFrame) and role_columns(list(matrix), width)
+        rows = np.asarray(matrix)[:, order or slice(None)]
+    else:
+        weights = _take_columns(table, width, weight, known)
+        may_name = index_base is None and len(table.places) == width
+        if may_name and (names := _as_names(table, known)) is not None:
+            names["weight"] = 1.0 if weights is None else weights
+            return from_table(kind, names, names_from, None, "weight", views, "name", unmatched)
+        rows, lines = np.asarray(table.numbers(indices=True)), table.body.index
+        lines = lines if table.header else [table.top_line, *lines]
+    if rows.shape[1] != width:
+        hint = options.other_orientation() if len(rows) == width else ""
+        if lines is not None and rows.shape[1] > width:
+            hint += f"; if the first column numbers the rows, give {option('index_column', True)}"
+            hint += (
+                f"; to choose {width} of its columns, give {option('columns', list('ABC')[:width])}"
             )
-    rows = np.asarray(content.numbers(indices=True))
-    if layout.items == "columns" and (order := role_columns(content.index or (), kind._width)):
-        rows = rows[:, order]
-    tuples = _by_row(kind, rows, name, content, layout, views, index_base, lengths)
+        raise ValueError(f"{source} must have {width} indices in a row, not {rows.shape[1]}{hint}")
+    lengths = lengths or [n_rows(X) for X in arrays]
+    tuples = _by_row(kind, rows, str(source), lines, views, index_base, lengths)
     return tuples if weights is None else kind(tuples.rows, tuples.views, weights)
 
 
-def _take_columns(table: text.Table, width: int, chosen: Any, weight: Any) -> Any:
+def _take_columns(table: Table, width: int, weight: Any, known: list[pd.Index]) -> Any:
     """Leave only the items' columns, in the order of their roles, and return any weights."""
-    places = None if chosen is None else [table.position(column) for column in chosen]
-    headings = table.cells[0].tolist()
-    if weight is None and "weight" in map(str.lower, headings):
+    layout, top = table.layout, table.top
+    if weight is None and "weight" in map(str.lower, top):
         weight = "weight"
-    weights, rest = None, list(range(len(headings)))
-    if weight is not None:
-        rest.remove(place := table.position(weight))
-    if places is None and role_columns([headings[c] for c in rest], width):
-        table.layout = replace(table.layout, header=table.layout.header is not False)
-    has_header = table.layout.header or (
-        table.layout.header is None and table.has_words(0) and not table.has_words(-1)
-    )
-    if weight is not None:
-        alone = replace(table.layout, header=bool(has_header), index_column=False)
-        weights = np.asarray(
-            replace(table, cells=table.cells[:, [place]], layout=alone).numbers()
-        ).ravel()
-    if (
-        places is None
-        and has_header
-        and (order := item_columns([headings[c] for c in rest], width))
-    ):
-        places = [rest[c] for c in order]
-    if places is not None and table.layout.index_column is None:
-        table.layout = replace(table.layout, index_column=False)
-    table.cells = table.cells[:, places or rest]
+    weighing = [] if weight is None else [table.position(weight)]
+    rest = [c for c in table.places if c not in [*weighing, *map(table.position, layout.drop)]]
+    if layout.columns is not None:
+        rest = [table.position(column) for column in layout.columns]
+    elif len(rest) > width and top[rest[0]].lower() in INDEX_HEADINGS:  # it numbers the rows
+        rest, table.header = rest[1:], table.header is not False
+    headings = [top[c] for c in rest]
+    are_words = all(map(is_word, headings)) and not np.any(_are_among(headings, known))
+    if table.header is None and (are_words or role_columns(headings, width)):
+        table.header = True
+    order = None
+    if layout.columns is None and table.header:
+        order = role_columns(headings, width)
+        only_count = counts_up(numbers([own.lstrip("VX") for own in headings]))  # pandas' or R's
+        if not order and not only_count and len(headings) == width == 3:
+            raise table.error(
+                "has headings that do not say which item is which; name the anchor, the nearer "
+                f"and the farther item in that order, as in {option('columns', headings)}"
+            )
+    table.places = weighing
+    weights = np.asarray(table.numbers()).ravel() if weighing else None
+    table.places = [rest[c] for c in order] if order else rest
     return weights
 
 
-def _as_names(table: text.Table, names_from: Any, views: Any) -> pd.DataFrame | None:
+def _as_names(table: Table, known: list[pd.Index]) -> pd.DataFrame | None:
     """The cells as names, unless they are row numbers: numbers that include 0, or name no item."""
-    arrays = unpack_views(names_from)[0]
-    known = [index.unique() for X in arrays if (index := item_names(X)) is not None]
-    cells = pd.DataFrame(table.cells.astype(object))
-
-    def are_known(values: Any) -> Any:
-        return np.any([find(pd.Index(values), index) >= 0 for index in known], axis=0)
-
-    header = table.layout.header
-    if header is None:
-        header = table.has_words(0) and not np.any(are_known(cells.iloc[0]))
-    values = pd.unique(cells.iloc[int(header) :].to_numpy().ravel())
-    numbers = pd.to_numeric(values, errors="coerce")
-    if np.isfinite(numbers).all() and (0 in numbers or not np.all(are_known(values))):
+    values = np.array([table.parse(table.column(c, spelled=False)) for c in table.places])
+    are_numbers = np.isfinite(values).all()
+    if not known or (are_numbers and 0 in values):
         return None
-    return cells.iloc[int(header) :]
+    names = pd.DataFrame(np.array([spellings(table.column(c)) for c in table.places]).T)
+    return None if are_numbers and not _are_among(names.stack().unique(), known).all() else names
+
+
+def _are_among(names: Any, known: list[pd.Index]) -> Any:
+    return np.any([find(pd.Index(names), index) >= 0 for index in known], axis=0)
 
 
 def _by_row(
-    kind: Any,
-    rows: Any,
-    name: str,
-    table: text.Table | None,
-    layout: Layout,
-    views: Sequence[int] | None,
-    index_base: int | None,
-    lengths: Sequence[int] | None,
+    kind: Any, rows: Any, name: str, lines: Any, views: Any, base: int | None, lengths: Any
 ) -> Any:
-    width = kind._width
-    if rows.shape[1] != width:
-        hint = (
-            layout.other_orientation() if len(rows) == width and not (table and table.names) else ""
-        )
-        if table and rows.shape[1] == width + 1:
-            hint += f"; if the first column numbers the rows, give {option('index_column', True)}"
-        if table and rows.shape[1] > width:
-            hint += f"; to choose {width} of its columns, give {option('columns', 'A,B,...')}"
-        raise ValueError(f"{name} must have {width} indices in a row, not {rows.shape[1]}{hint}")
-
     def refuse(bad: Any, fault: str) -> None:
         if bad.any():
             place = f"{first_place(bad)} (counted from 0)"
-            if table and layout.items == "rows":
-                place = f" on line {table.lines[np.argmax(bad.any(axis=1))]}"
+            if lines is not None:
+                place = f" on line {lines[bad.any(axis=1).argmax()]}"
             raise ValueError(f"{name} has index {rows[bad][0]:.15g}{place}{fault}")
 
     refuse((rows < 0) | (rows % 1 != 0), "; indices are whole numbers, not below 0")
-    if index_base is None and rows.min() > 0:
+    if base is None and rows.min() > 0:
         raise ValueError(
             f"{name} has no index 0, so it may count from 0 or from 1: give "
             f"{option('index_base', 1)} for MATLAB or R, or {option('index_base', 0)}"
         )
-    base = index_base or 0
+    base = base or 0
     refuse(rows < base, f", so it does not count from 1: give {option('index_base', 0)}")
-    if lengths is None:
+    if not len(lengths):
         if views is None:
             raise ValueError("views=None numbers the items through the views, so it needs lengths")
         return kind(rows - base, views)
     if views is not None:
-        kind(np.zeros((1, width)), views).indices(lengths)  # do these views exist?
-    sizes = np.full(width, sum(lengths)) if views is None else np.take(lengths, views)
-    hint = ""
+        kind(0 * rows[:1], views).indices(lengths)  # do these views exist?
+    sizes = np.full(kind._width, sum(lengths)) if views is None else np.take(lengths, views)
+    fault = f", but its columns have {sizes.tolist()} items to pick from"
     if not base and rows.min() > 0 and (rows <= sizes).all():
-        hint = f"; if it counts from 1, give {option('index_base', 1)}"
-    refuse(
-        rows - base >= sizes, f", but its columns have {sizes.tolist()} items to pick from{hint}"
-    )
+        fault += f"; if it counts from 1, give {option('index_base', 1)}"
+    refuse(rows - base >= sizes, fault)
     return kind.coerce(rows - base, lengths) if views is None else kind(rows - base, views)

@@ -96,7 +96,7 @@ def test_options_apply_to_all_files_until_one_is_named(run, toy):
 
 
 def test_the_count_of_items_shows_that_text_labels_have_a_header(run, toy):
-    lines = ["class", *np.array(["cat", "dog", "hen"])[toy[2]]]
+    lines = ["pet", *np.array(["cat", "dog", "hen"])[toy[2]]]
     Path("y.csv").write_text("\n".join(lines))
     run(f"{FIT} -o m.npz")
     assert_allclose(load_model("m.npz").fuse(toy[:2]), LCFS().fit(toy[:2], toy[2]).fuse(toy[:2]))

@@ -46,8 +46,8 @@ def test_a_run_writes_its_table_figure_and_record():
 
 
 def test_a_record_alone_gives_the_same_numbers_with_any_number_of_jobs():
-    first = reproduce("wiki", "--quick", "--data", "mine", "--seed", "5", "-o", "out", "-q")
-    again = reproduce("--from-record", "out/wiki.json", "--jobs", "2")
+    first = reproduce("tags", "--quick", "--data", "mine", "--seed", "5", "-o", "out", "-q")
+    again = reproduce("--from-record", "out/tags.json", "--jobs", "2")
     assert (first.exit_code, again.exit_code, first.stderr) == (0, 0, "")
     assert first.stdout == again.stdout and "agrees" in again.stderr
     assert not Path("results").exists()

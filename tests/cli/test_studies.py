@@ -1,17 +1,16 @@
 """Named tables, tuning and comparing, from the command line."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scs
+from click.testing import CliRunner
 
 from rpsa_cvx import LCFS, load_model, load_problem, solve
+from rpsa_cvx.cli import main
 from rpsa_cvx.workbench import checker
 
 AB = "--view a.csv --view b.csv"
@@ -23,7 +22,7 @@ def named(toy):
     ids = pd.Index(["猫", *(f"s{i}" for i in range(23))], name="id")
     pd.DataFrame(a, ids).add_prefix("a").assign(group=y).to_csv("first.csv")
     pd.DataFrame(b, ids).add_prefix("b").sample(frac=1, random_state=0).to_csv("second.csv")
-    return "--view first.csv --view second.csv --labels first.csv --column group --index-column"
+    return "--view first.csv --view second.csv --labels first.csv --column group"
 
 
 def test_rows_are_matched_by_name_and_the_label_is_no_feature(run, toy, named):
@@ -36,10 +35,60 @@ def test_rows_are_matched_by_name_and_the_label_is_no_feature(run, toy, named):
 
 def test_names_reach_standard_output_as_utf_8(run, named):
     run(f"fit {named} --method lcfs -o m.npz")
-    line = "-m rpsa_cvx transform m.npz --view second.csv --as-view 1 --index-column"
-    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    output = subprocess.check_output([sys.executable, *line.split()], env=environment)
+    line = "transform m.npz --view second.csv --as-view 1"
+    output = CliRunner(charset="cp1252").invoke(main, line).stdout_bytes
     assert len(output.splitlines()) == 25 and "猫" in output.decode()
+
+
+def advice(run, line):
+    message = run(line, status=2).stderr.splitlines()[-1]
+    assert "=" not in message and "()" not in message, message
+    return message
+
+
+def test_advice_for_names_that_do_not_match(run, toy, named):
+    fit, second = f"fit {named} --method lcfs -o m.npz", pd.read_csv("second.csv", index_col=0)
+    second[1:].to_csv("second.csv")
+    assert "--unmatched drop" in advice(run, fit)
+    run(f"{fit} --unmatched drop")
+    pd.DataFrame(toy[1], [f"S{i}" for i in range(24)]).to_csv("second.csv")
+    assert "give --by-position" in advice(run, fit)
+    run(f"{fit} --by-position")
+    expected = LCFS().fit(toy[:2], toy[2]).fuse(toy[:2])
+    np.testing.assert_allclose(load_model("m.npz").fuse(toy[:2]), expected, atol=1e-10)
+
+
+def test_advice_for_identifiers_with_no_heading(run, toy):
+    ids = 1000 + 7 * np.arange(24)
+    pd.DataFrame(toy[0], ids).to_csv("a.csv", header=False)
+    pd.Series(toy[2], pd.Index(ids, name="id"), name="class")[::-1].to_csv("y.csv")
+    fit = "fit --view a.csv --labels y.csv --method lcfs -o m.npz"
+    assert "--for a.csv --index-column" in advice(run, fit)
+    run(f"{fit} --for a.csv --index-column")
+    expected = LCFS().fit(toy[:1], toy[2]).fuse(toy[:1])
+    np.testing.assert_allclose(load_model("m.npz").fuse(toy[:1]), expected, atol=1e-10)
+
+
+def test_advice_for_minus_one_and_fractions(run, toy):
+    def objective(options):
+        return run(f"{fit} {options} --json")["certificate"]["primal"]
+
+    fit = f"fit {AB} --labels y.csv -o m.npz"
+    three_classes = objective("")
+    np.savetxt("y.csv", toy[2] - 1)
+    assert "--unlabeled nan for a class or --unlabeled -1" in advice(run, fit)
+    assert objective("--unlabeled nan") == pytest.approx(three_classes, rel=2e-3)
+    assert objective("--unlabeled -1") != pytest.approx(three_classes, rel=0.05)
+    np.savetxt("y.csv", toy[2] + 0.5)
+    assert "--as-text" in advice(run, fit)
+    assert objective("--as-text") == pytest.approx(three_classes, rel=2e-3)
+
+
+def test_advice_for_a_missing_label(run, toy):
+    Path("y.csv").write_text("\n".join(["NA", *map(str, toy[2][1:])]))
+    fit = f"fit {AB} --labels y.csv -o m.npz"
+    assert "give --unlabeled nan" in advice(run, fit)
+    run(f"{fit} --unlabeled nan")
 
 
 def test_plain_pairs(run, toy):

@@ -9,8 +9,15 @@ from numpy.testing import assert_array_equal
 from scipy import io, sparse
 
 from rpsa_cvx._utils.checks import TooLargeError
-from rpsa_cvx.readers import binary, read_labels, read_pairs, read_triplets, read_view, read_views
-from rpsa_cvx.readers import cells as text_reader
+from rpsa_cvx.readers import (
+    binary,
+    delimited,
+    read_labels,
+    read_pairs,
+    read_triplets,
+    read_view,
+    read_views,
+)
 
 X = np.random.default_rng(0).normal(size=(5, 3))
 SQUARE = np.arange(200, 216, dtype=np.uint8).reshape(4, 4)
@@ -89,6 +96,15 @@ def test_mat_labels_triplets_and_structs(save_mat):
         read_view("f.mat:s")
 
 
+def test_a_cell_is_counted_down_its_columns(save_mat):
+    grid = cell(X, 2 * X, 3 * X, 4 * X).reshape(2, 2)
+    save_mat(C=grid, data={"X": grid})
+    for name in ("C", "data.X"):
+        assert_array_equal(read_view(f"f.mat:{name}{{2}}"), grid[1, 0])
+        with pytest.raises(ValueError, match=r"cell of shape \(2, 2\)"):
+            read_views(f"f.mat:{name}")
+
+
 def test_sparse_stays_sparse():
     tags = sparse.csc_array(np.maximum(X, 0))
     io.savemat("old.mat", {"tags": tags})
@@ -137,7 +153,7 @@ def test_declared_sizes_are_refused_before_reading():
 
 def test_limits_on_old_mat_and_text(monkeypatch):
     monkeypatch.setattr(binary, "MAX_ENTRIES", 10)
-    monkeypatch.setattr(text_reader, "MAX_TEXT_BYTES", 10)
+    monkeypatch.setattr(delimited, "MAX_BYTES", 10)
     io.savemat("f.mat", {"X": X, "C": cell(X, X)}, do_compression=True)
     for source in ("f.mat:X", "f.mat:C", write("1.5,2\n" * 5)):
         with pytest.raises(TooLargeError):
@@ -153,11 +169,12 @@ def test_one_table_saved_four_ways():
     with pytest.raises(ValueError, match=r"may be a header.*--header.*--no-header"):
         read_view("f.csv")
     assert_array_equal(read_view("f.csv", header=True), X)
-    for header in (True, False):
-        frame.to_csv("f.csv", header=header)
-        with pytest.raises(ValueError, match="index_column=True"):
-            read_view("f.csv")
-        assert_array_equal(read_view("f.csv", header=header, index_column=True), X)
+    frame.to_csv("f.csv")
+    assert_array_equal(read_view("f.csv"), X)
+    frame.to_csv("f.csv", header=False)
+    with pytest.raises(ValueError, match="index_column=True"):
+        read_view("f.csv")
+    assert_array_equal(read_view("f.csv", index_column=True), X)
 
 
 @pytest.mark.parametrize(
@@ -192,18 +209,26 @@ def test_text_aligned_with_spaces():
         (read_view, "nan,NA\n5,2\n", "'nan' on line 1"),
         (read_view, "5,oops\n5,2\n", "'oops' on line 1.*header=True"),
         (read_view, ",2\n5,3\n", "an empty cell on line 1"),
-        (read_view, "a,b,c\n5,3,\n2,1,\n", "a heading and no values"),
-        (read_labels, "class\n1\nNA\n2\n1\n2\n", "missing label .* line 3"),
-        (read_view, "5,2\n,\n3,4\n", "line 2 of f.csv has no values"),
-        (read_view, "5,2\n3\n3,4\n", "line 2 .* has 1 values"),
+        (read_view, "a,b,c\n5,3,\n2,1,\n", r"empty cell on line 2, column 3 \('c'\).*drop='c'"),
+        (read_labels, "class\n1\nNA\n2\n1\n2\n", "missing label on line 3"),
+        (read_view, "5,2\n,\n3,4\n", "empty cell on line 2"),
+        (read_view, "5,2\n3\n3,4\n", "empty cell on line 2, column 2"),
         (read_view, "1,5;2,5\n3,5;4,5\n", "decimal=','"),
         (read_view, "1.5|2.5\n3.5|4.5\n", "name their delimiter"),
         (read_view, "Title\n\na,b\n1,2\n", "skip_rows=2"),
-        (read_view, "name,b\nx,1\ny,2\n", "index_column=True"),
+        (read_view, "name,b\nx,1\nx,2\n", "repeats 'x'.*index_column=True"),
+        (read_view, "leaf,400,550\nx,0.5,0.2\ny,0.1,0.3\n", "may be a header"),
+        (read_view, "a,b\n5%,1\n7%,2\n", "'5%' on line 2"),
+        (read_view, "a;b\n1,5;1\n2,5;2\n", "decimal=','"),
+        (read_view, "a,b\n1.5,1\noops,2\n2.5,7\n", "'oops' on line 3"),
+        (read_view, "id,a\ns1,1\n,2\n", "no name for the item on line 3"),
+        (read_view, "a,b\n5,2\n3,4,7\n1,1\n", "line 3 .* has 3 values"),
+        (read_view, "a,b\n" + "5,2\n" * 99 + "3,4,7,8\n", "line 101 .* has 4 values"),
+        (read_view, 'id,a\n"s1,1\ns2,2\n"s3,3\n', "misplaced quote on line 2"),
         (read_view, 'a,b\n"1,2\n3,4\n', "quote"),
         (read_view, "é,b\n1,2\n".encode("cp1252"), "encoding="),
-        (read_labels, "label\ncat\ndog\ncat\n", "may be a header"),
-        (read_labels, "1\n\n2\n", "line 2 of f.csv has no values"),
+        (read_labels, "pet\ncat\ndog\ncat\n", "may be a header"),
+        (read_labels, "1\n\n2\n", "missing label on line 2"),
         (read_labels, "cat\nNA\ncat\n", "missing label"),
         (read_labels, "1\n2\n1\nTotal\n", "'Total' on line 4"),
         (read_labels, "1.1\n1.10\n", "spell them alike"),
@@ -229,6 +254,10 @@ def test_doubtful_text_gets_its_cause(reader, contents, message):
         ("class\n2.0\n1.0\n", {}, [2, 1]),
         ("cat\nsea\xa0lion \ncat\n", {}, ["cat", "sea lion", "cat"]),
         ("label\ncat\ndog\n", {"header": True}, ["cat", "dog"]),
+        ("label\ncat\ndog\n", {}, ["cat", "dog"]),
+        ("id,pet\ns1,cat\ns2,dog\n", {}, ["cat", "dog"]),
+        ("True\nFalse\nTrue\n", {}, ["True", "False", "True"]),
+        ("id,y\ns1,007\ns2,7\n", {"as_text": True}, ["007", "7"]),
         ("7\nA\nA\n", {}, ["7", "A", "A"]),
         ("file,class\nx.png,cat\ny.png,dog\n", {"column": "class"}, ["cat", "dog"]),
         ("a,b\n1,1\n0,0\n", {}, [[1, 1], [0, 0]]),
@@ -266,5 +295,6 @@ def test_class_names_that_look_alike(tmp_path):
     assert read_labels(path, header=False).tolist() == ["caf\u00e9", "caf\u00e9", "a", "A"]
     for other in ("Fine art", "fine art.", "fine\tart", "\uff46ine art"):
         path.write_text(f'fine art\nfine art\n"{other}"\n', encoding="utf-8")
-        with pytest.warns(UserWarning, match="has both 'fine art' and"):
-            assert read_labels(path)[2] == other
+        with pytest.raises(ValueError, match=r"has both 'fine art' and .*as_text=True"):
+            read_labels(path)
+        assert read_labels(path, as_text=True)[2] == other

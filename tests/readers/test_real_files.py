@@ -55,7 +55,7 @@ def test_a_workbook_with_several_sheets_needs_a_name(tmp_path):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     TABLE.to_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr("rpsa_cvx.readers.cells.find_spec", lambda name: None)
+    monkeypatch.setattr("rpsa_cvx.readers.typed.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"rpsa-cvx\[tables\]"):
         read_view(tmp_path / "t.parquet")
 
@@ -74,11 +74,85 @@ def test_columns_are_chosen_and_dropped(write):
         assert read_view(path, index_column=True, **layout).to_numpy().tolist() == [[1, 2], [3, 4]]
 
 
-def test_an_identifier_is_never_silently_a_feature(write):
-    path = write("sample_id,a,b/1043,0.1,2/1051,0.4,1")
-    with pytest.raises(ValueError, match="may be an identifier"):
-        read_view(path)
-    assert read_view(path, index_column=True).index.tolist() == ["1043", "1051"]
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("id,a,b/s1,1,2/s2,3,4", ["s1", "s2"]),
+        ("gene,a,b/10X,1,2/MARCH1,3,4", ["10X", "MARCH1"]),
+        ("sample_id,a,b/0043,1,2/1051,3,4", ["0043", "1051"]),
+        ("a,sample_id,b/1,1043,2/3,1051,4", ["1043", "1051"]),
+        ("id,a,b/Zoe\u0308,1,2/,,/s2,3,4", ["Zo\u00eb", "s2"]),
+        (",0,1/s1,1,2/s2,3,4", ["s1", "s2"]),
+        ('"a","b"/"s1",1,2/"s2",3,4', ["s1", "s2"]),
+        ("id,a,b/total,1,2/s2,3,4", ["total", "s2"]),
+    ],
+)
+def test_names_need_no_option(write, text, names):
+    view = read_view(write(text))
+    assert view.index.tolist() == names and view.to_numpy().tolist() == [[1, 2], [3, 4]]
+
+
+def test_labels_are_named_by_an_identifier_in_any_column(write):
+    labels = read_labels(write("class,age,id/a,3,s1/b,4,s2"), column="class")
+    assert labels.index.tolist() == ["s1", "s2"]
+
+
+def test_chosen_columns_keep_the_names_beside_them(write):
+    view = read_view(write("id,a,b/s1,1,2/s2,3,4"), columns="b")
+    assert view.to_dict() == {"b": {"s1": 2, "s2": 4}}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,a,b/s1,1,2/s2,3,4/s3,5,7/Total,9,13", {}),
+        ("id,a,b/s1,1,2/s2,3,4/s3,5,7/Total,9,13", {"index_column": True}),
+        ("s1,5,2/s2,3,4/TOTAL:,8,6", {}),
+        ("id,s1,s2,Total/a,1,3,4/b,2,4,6", {"items": "columns"}),
+    ],
+)
+def test_totals_are_no_item(write, text, options):
+    with pytest.raises(ValueError, match=r"(?i)ends with 'total"):
+        read_view(write(text), **options)
+
+
+def test_numbers_that_name_the_items_of_another_table_are_no_feature(write):
+    bare = write("1043,0.1,2/1051,0.4,1/1077,0.3,5", "bare.csv")
+    named = write("id,c/1077,1/1043,2/1051,3", "named.csv")
+    with pytest.raises(ValueError, match=r"first column of \S*bare.csv.*index_column=True"):
+        read_views([bare, named])
+    assert read_views([bare, named], index_column=True)[0].index.tolist() == [1043, 1051, 1077]
+
+
+def test_gaps_and_quotes_in_a_tsv(write):
+    path = write('id\tnote\ta\ty/s1\t"tall" stem\t1\tu/s2\t\t2\t/s3\t5" pot\t4\tu', "f.tsv")
+    assert read_view(path, columns="a")["a"].to_dict() == {"s1": 1, "s2": 2, "s3": 4}
+    assert pd.isna(read_labels(path, column="y", allow_missing=True)).tolist() == [0, 1, 0]
+    with pytest.raises(ValueError, match="empty cell on line 2, column 2"):
+        read_view(write("5\t2/3\t", "f.tsv"))
+
+
+def test_a_quoted_cell_may_span_lines(write):
+    assert read_view(write('a,note/1,"one,/two"/4,'), drop="note")["a"].tolist() == [1, 4]
+
+
+@pytest.mark.parametrize("name", ["words.vec", "glove.txt"])
+def test_word_vectors_with_no_line_of_counts(write, name):
+    vectors = read_view(write('the 0.1 0.2/" 0.5 0.6', name))
+    assert vectors.index.tolist() == ["the", '"'] and vectors[1].tolist() == [0.5, 0.6]
+
+
+def test_word_vectors_that_are_cut_short(write):
+    with pytest.raises(ValueError, match=r"cut short.* 3 words, and it has 2"):
+        read_view(write("3 2/the 0.1 0.2/cat 0.5 0.6", "words.vec"))
+
+
+def test_a_long_file_is_read_exactly(tmp_path, monkeypatch):
+    monkeypatch.setattr("rpsa_cvx.readers.delimited._CHUNK_CELLS", 1)
+    X = np.random.default_rng(0).normal(size=(350, 3))
+    X[:200] = X[:200].round()  # so that the chunks differ in type
+    np.savetxt(tmp_path / "f.csv", X, "%.17g", ",", header="a,b,c")
+    np.testing.assert_array_equal(read_view(tmp_path / "f.csv"), X)
 
 
 def test_a_heading_may_start_with_a_digit(write):
@@ -123,8 +197,9 @@ def test_the_error_says_how_positions_count(write):
 
 def test_triplet_headings(write):
     assert read_triplets(write("anchor,neg,pos/0,2,1")).rows.tolist() == [[0, 1, 2]]
-    with pytest.warns(UserWarning, match="do not say which item is which"):
-        assert read_triplets(write("left,middle,right/0,2,1")).rows.tolist() == [[0, 2, 1]]
+    assert read_triplets(write("V1,V2,V3/0,2,1")).rows.tolist() == [[0, 2, 1]]
+    with pytest.raises(ValueError, match=r"which item is which.*--columns left,middle,right"):
+        read_triplets(write("left,middle,right/0,2,1"))
 
 
 @pytest.mark.parametrize("row", ["0,2,1", "s1,s3,s2"])
