@@ -34,15 +34,14 @@ def read(path: Path, layout: Layout) -> Table:
         sample = list(islice(file, _SAMPLE_LINES))
     lines = [line for line in sample if line.strip()] or [""]
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    n_words = _declared_words(lines)
+    n_words = _declared_words(lines, suffix)
     if n_words is not None or suffix == ".vec":
         skipped = layout.skip_rows + (n_words is not None)
         layout = replace(layout, header=False, index_column=True, delimiter=" ", skip_rows=skipped)
     layout = replace(layout, delimiter=layout.delimiter or _delimiter(lines, suffix, layout))
     # Among word vectors, a quotation mark is a word or part of one.
-    quoted = layout.delimiter != " " or (
-        n_words is None and any(re.search(r'(^| )"[^"]*"\s', line) for line in lines)
-    )
+    is_paired = all(line.count('"') % 2 == 0 for line in lines) and '"' in "".join(lines)
+    quoted = layout.delimiter != " " or (n_words is None and is_paired)
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     table = _table(path, layout, delimiter=layout.delimiter, quoting=quoting, skipinitialspace=True)
     if n_words is not None and len(table.body) + 1 < n_words:
@@ -76,13 +75,12 @@ def _opened(path: Path, layout: Layout) -> Iterator[Any]:
             ) from error
 
 
-def _declared_words(lines: list[str]) -> int | None:
+def _declared_words(lines: list[str], suffix: str) -> int | None:
     """The number of words, if the first line is word2vec's: that, and the length of a vector."""
     declared = re.fullmatch(r"(\d+) (\d+)\s*", lines[0])
-    first = lines[1].rstrip().split(" ") if declared and len(lines) > 1 else []
-    if declared and len(first) == int(declared[2]) + 1 and (len(first) > 2 or is_word(first[0])):
-        return int(declared[1])
-    return None
+    first = "".join(lines[1:2]).rstrip().split(" ")
+    fits = declared and len(first) == int(declared[2]) + 1 and (len(first) > 2 or is_word(first[0]))
+    return int(declared[1]) if declared and (fits or suffix == ".vec") else None
 
 
 def _delimiter(lines: list[str], suffix: str, layout: Layout) -> str:
@@ -104,7 +102,8 @@ def _table(path: Path, layout: Layout, **dialect: Any) -> Table:
                     line += 1
                     yield from [(line, row)] if row else ()
             except csv.Error as error:
-                raise ValueError(f"{path} has a misplaced quote on line {line + 1}") from error
+                fault = f"has a misplaced quote on line {line + 1} ({error})"
+                raise ValueError(f"{path} {fault}") from error
 
     def parse(text_column: int) -> pd.DataFrame:
         with _opened(path, layout) as file:

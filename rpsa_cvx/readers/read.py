@@ -133,11 +133,11 @@ def read_labels(
 
 def check_no_index_is_a_feature(name: str, X: Any, others: Sequence[Any]) -> None:
     """Refuse a view with no names if its first column holds those of another input's items."""
-    known = [index.unique() for own in others if (index := item_names(own)) is not None]
+    known = [index for own in others if (index := item_names(own)) is not None]
     if not known or item_names(X) is not None or sparse.issparse(X) or min(X.shape) < 2:
         return
     first = pd.Index(np.asarray(X)[:, 0]).map(spelling)
-    if first.is_unique and any((find(first, index) >= 0).mean() > 0.5 for index in known):
+    if first.is_unique and any((find(first, own.unique()) >= 0).mean() > 0.5 for own in known):
         raise ValueError(
             f"the first column of {name} ({excerpt(first)}) holds names that another file gives "
             f"its items, so it may be an index: {either('index_column')}"
@@ -225,6 +225,8 @@ def _classes(table: Table, as_text: bool, n_items: int | None) -> Any:
     """Return the one column of classes, as numbers if all are numbers and otherwise as text."""
     column, heading = table.column(table.places[0]), table.top[table.places[0]]
     texts, absent = spellings(column), missing(column)
+    if table.path.suffix.lower() in typed.PARQUET:  # it has nulls, so NA is a name
+        absent = texts.eq("").to_numpy()
     numbers = table.parse(column)
     is_word = ~absent & (~np.isfinite(numbers) | texts.str.lower().isin(["true", "false"]))
     if table.header is None and is_word.iloc[0] and texts.eq(heading).sum() == 1:

@@ -1,7 +1,7 @@
 """A table's header, index and values. What reads in two ways is refused, with the remedy."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class Table:
     body: pd.DataFrame
     respell: Callable[[int], pd.Series] | None = None
     index: pd.Index | None = None  # Parquet stores one
+    nested: Sequence[int] = ()  # its columns that make no table
 
     def __post_init__(self) -> None:
         self.places, self.header = list(range(len(self.top))), self.layout.header
@@ -119,11 +120,17 @@ class Table:
         """A column's cells by line, less any heading: as a text file spells them, or else typed."""
         if self.header and not len(self.body):
             raise self.error(f"has a header ({excerpt(self.top)}) and no data")
+        if place in self.nested:
+            raise self.error(
+                f"has records or lists of different lengths in its column {self.top[place]!r}; to "
+                f"leave it out, give {option('drop', self.top[place])}"
+            )
         column = self.body[place]
         if spelled and self.respell and not pd.api.types.is_string_dtype(column.dropna()):
             column = self.respell(place)[column.index]
-        top = pd.Series([self.top[place]], [self.top_line], dtype=object)
-        return column if self.header else pd.concat([top, column.astype(object)])
+        if self.header:
+            return column
+        return pd.concat([pd.Series(self.top[place], [self.top_line]), column.astype(object)])
 
     def names(self) -> pd.Index | None:
         """What the file calls its rows."""

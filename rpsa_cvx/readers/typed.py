@@ -35,6 +35,7 @@ def read_workbook(path: Path, sheet: str | None, layout: Layout) -> Table:
         filled = [own for own in map(book.get_sheet_by_name, wanted) if own.height]
     if len(filled) != 1:
         fault = f"has no sheet {sheet!r} with values" if sheet else f"needs a sheet, as {path}:NAME"
+        fault = fault if filled or sheet else "has no values"
         raise ValueError(f"{path} {fault}; it holds {', '.join(map(repr, book.sheet_names))}")
     with reading(path):
         cells = pd.DataFrame(filled[0].to_python(skip_empty_area=False), dtype=object)
@@ -96,21 +97,25 @@ def read_parquet(path: Path, layout: Layout) -> Table:
         if heading not in levels or not np.array_equal(column, levels[heading])
         for part in _spread(str(heading), column)
     ]
-    body = pd.DataFrame(dict(enumerate(column for _, column in columns)), copy=False)
+    headings, values = [own for own, _ in columns], [own for _, own in columns]
+    body = pd.DataFrame(dict(enumerate(values)), pd.RangeIndex(len(frame)), copy=False)
     body.index += 1
-    layout = replace(layout, header=True)
-    return Table(path, layout, [heading for heading, _ in columns], 0, body, index=index)
+    nested = [c for c, own in enumerate(values) if own is None]
+    return Table(path, replace(layout, header=True), headings, 0, body, index=index, nested=nested)
 
 
 def _spread(heading: str, column: pd.Series) -> list[tuple[str, Any]]:
-    """An embedding is often one column of lists, which becomes a column for each place in them."""
-    lists = column.dropna() if column.dtype == object else column[:0]
-    if not len(lists) or not isinstance(lists.iloc[0], np.ndarray):
+    """An embedding is often one column of lists, which becomes a column for each place in them.
+
+    Records, and lists of different lengths, give ``None``: an error only if they are used.
+    """
+    cells = column.dropna() if column.dtype == object else column[:0]
+    if not len(cells) or not isinstance(cells.iloc[0], np.ndarray | list | dict):
         return [(heading, column)]
-    if lists.map(np.shape).nunique() > 1:  # an error only if the column is used
-        return [(heading, column.map(lambda _: "lists of different lengths"))]
-    spread = pd.DataFrame(np.stack(lists.tolist()), lists.index).reindex(column.index)
-    return [(f"{heading}_{place}", part) for place, part in spread.items()]
+    if not isinstance(cells.iloc[0], np.ndarray) or cells.map(len).nunique() > 1:
+        return [(heading, None)]
+    spread = pd.DataFrame(np.stack(cells.tolist()), cells.index).reindex(column.index)
+    return [part for c, own in spread.items() for part in _spread(f"{heading}_{c}", own)]
 
 
 def _require(path: Path, *modules: str) -> None:

@@ -17,7 +17,7 @@ from pyarrow import csv, parquet
 from rpsa_cvx.readers import read_view
 
 SHAPE = 100_000, 100
-REPEATS = 3
+REPEATS = 5  # the least time counts, since page faults on a busy machine add to the others
 
 
 def cpu_seconds(read, path):
@@ -48,7 +48,7 @@ def measure(path, table, write, library):
     times = [[cpu_seconds(read, path) for read in (read_view, library)] for _ in range(REPEATS)]
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         memory = pool.submit(peak_over_array, path, small).result()
-    return *np.median(times, axis=0), memory
+    return *np.min(times, axis=0), memory
 
 
 def main():

@@ -87,10 +87,20 @@ def test_a_column_of_lists():
     view = read_view(parquet({"z": [[1, 2], None, [3, 4]]}), allow_missing=True)
     assert list(view) == ["z_0", "z_1"]
     assert_array_equal(view, [[1, 2], [np.nan, np.nan], [3, 4]])
-    source = parquet({"a": [0.5, 1.5], "z": [[1.0], [3.0, 4.0]]})
-    assert read_view(source, drop="z")["a"].tolist() == [0.5, 1.5]
-    with pytest.raises(ValueError, match=r"lists of different lengths.*'z'"):
-        read_view(source)
+    assert read_view(parquet({"z": [[[1, 2], [3, 4]]]})).to_numpy().tolist() == [[1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("nested", [[["u"], ["v", "w"]], [{"x": 1}, {"x": 2}]])
+def test_uneven_lists_and_records_are_an_error_only_if_used(nested):
+    source = parquet({"z": nested, "a": [0.5, 1.5]})
+    assert read_view(source, columns="a")["a"].tolist() == [0.5, 1.5]
+    for read in (read_view, lambda source: read_labels(source, column="z")):
+        with pytest.raises(ValueError, match=r"lists of different lengths.*'z'"):
+            read(source)
+
+
+def test_in_parquet_na_is_a_name():
+    assert read_labels(parquet({"region": ["NA", "EU"]})).tolist() == ["NA", "EU"]
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "float64", "category"])
