@@ -108,6 +108,7 @@ class CCA(_Baseline):
 
     n_components: int | None = 10
     _: KW_ONLY
+    preprocessing: Any = "standardize"  # it only weights the components, and this does so best
     max_iter: int = 2000
     tol: float = 1e-6
 
@@ -145,9 +146,11 @@ class CCA(_Baseline):
             )
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class PLS(CCA):
     """scikit-learn's ``PLSCanonical`` of two views, fitted as :class:`CCA` is."""
+
+    preprocessing: Any = "auto"
 
     _algorithm = cross_decomposition.PLSCanonical
 

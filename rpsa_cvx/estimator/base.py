@@ -42,8 +42,10 @@ class CommonSpaceEstimator(BaseEstimator):
     n_components : int, optional
         The dimensions to keep, by default all. It is applied by ``transform``, so changing it
         needs no new fit.
-    preprocessing : {"standardize", "scale", "center", None}, or one per view
+    preprocessing : {"auto", "standardize", "scale", "center", None}, or one per view
         ``"standardize"`` gives each of a view's d varying columns zero mean and variance 1/d.
+        ``"auto"`` is the same, except that where most columns share a unit, as pixels do, it does
+        not magnify those that hardly varied.
         ``"scale"`` centres the view, and scales it as a whole to a total variance of 1.
     kernel : {None, "rbf", "chi2", "linear", "precomputed"} or callable, or one per view
         A callable maps arrays of n and m rows to their n x m kernel.
@@ -88,7 +90,7 @@ class CommonSpaceEstimator(BaseEstimator):
 
     n_components: int | None = None
     _: KW_ONLY
-    preprocessing: Any = "standardize"
+    preprocessing: Any = "auto"
     kernel: Any = None
     kernel_width: Any = 1.0
     n_landmarks: Any = 500
@@ -136,10 +138,10 @@ class CommonSpaceEstimator(BaseEstimator):
         n_components = self.n_components if n_components is None else n_components
         blank = blank_rows(X) if self.unmatched != "error" else np.zeros(1, dtype=bool)
         if not blank.any():
-            return self._embed_rows(X, v, n_components, name)
+            return self._embed(check_view(X, name), v, n_components, name)
         # A view that an item lacks stays a row of NaN.
         rows = np.flatnonzero(~blank)
-        known = self._embed_rows(take_rows(X, rows), v, n_components, name)
+        known = self._embed(check_view(take_rows(X, rows), name), v, n_components, name)
         embedded = np.full((len(blank), known.shape[1]), np.nan)
         embedded[rows] = known
         return embedded
@@ -342,13 +344,6 @@ class CommonSpaceEstimator(BaseEstimator):
         }
         none = np.empty((0, next(iter(embedded.values())).shape[1]))
         return [embedded.get(v, none) for v in range(len(arrays))]
-
-    def _embed_rows(self, X: Any, v: int, n_components: int | None, name: str) -> Array:
-        rows, own = check_view(X, name), self.feature_maps_[v]
-        embedded = self._embed(rows, v, n_components, name)
-        if own.before:
-            own.before.warn_if_blown_up(rows, name, self.feature_names_[v])
-        return embedded
 
     def _embed(self, X: Matrix, v: int, n_components: int | None, name: str) -> Array:
         own = self.feature_maps_[v]

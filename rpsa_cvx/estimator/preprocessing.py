@@ -13,7 +13,7 @@ from rpsa_cvx.estimator.coordinates import class_probabilities
 from rpsa_cvx.estimator.kernels import KernelMap, check_kernel_input
 from rpsa_cvx.estimator.scaling import RANGE_TO_SCALE, Scaling
 
-PREPROCESSINGS = ("standardize", "scale", "center", None)
+PREPROCESSINGS = ("auto", "standardize", "scale", "center", None)
 MAX_CENTRED_ENTRIES = 250_000_000
 
 _BLOCK_ENTRIES = 4_000_000
@@ -71,7 +71,8 @@ class FeatureMap:
         before = Scaling.learn(
             X,
             preprocessing != "center",
-            by_column=preprocessing == "standardize",
+            by_column=preprocessing in ("auto", "standardize"),
+            floored=preprocessing == "auto",
             keep_constant=keep_constant,
         )
         return cls(X.shape[1], before, None, None)

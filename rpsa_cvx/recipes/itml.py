@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rpsa_cvx import DistanceBounds, RPSAProblem, variants
+from rpsa_cvx._utils.checks import check_number
 from rpsa_cvx.estimator import Training
 from rpsa_cvx.recipes.base import MetricLearner
+
+_FEW_COUPLES = 200  # tests/benchmarks/defaults.py compares others
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -23,34 +26,34 @@ class ITML(MetricLearner):
 
     Parameters
     ----------
-    gamma : float
-        The cost of a broken bound. Choose it by validation: where many bounds must break, too large
-        a value does worse than the Euclidean distance.
+    gamma : "auto" or float
+        The cost of a broken bound. ``"auto"`` is ``min(1, 200 / n_constraints) ** 1.5``: among many
+        couples many bounds must break, and at a cost of 1 they would outweigh the prior.
     n_constraints : int, optional
         The couples of each kind to draw. By default 20 times the square of the number of classes.
     bounds : (upper, lower), optional
         By default the 5th and 95th percentiles of the couples' squared Euclidean distances.
     """
 
-    gamma: float = 1.0
+    gamma: float | str = "auto"
     n_constraints: int | None = None
     bounds: tuple[float, float] | None = None
 
     def formulate(self, training: Training) -> RPSAProblem:
         """The objective above."""
         X, labels = self.rows_and_labels(training)
-        same, different = self.draw_couples(
-            labels, self.n_constraints or 20 * len(labels.classes) ** 2
-        )
+        count = self.n_constraints or 20 * len(labels.classes) ** 2
+        same, different = self.draw_couples(labels, count)
         first, second = np.vstack([same, different]).T
         distances = np.sum((X[first] - X[second]) ** 2, axis=1)
         upper, lower = self.bounds or np.percentile(distances[distances > 0], [5, 95])
         close = DistanceBounds(same, (0, 0), 1 / upper, upper=upper)
         far = DistanceBounds(different, (0, 0), 1 / lower, lower=lower)
+        gamma = min(1, _FEW_COUPLES / count) ** 1.5 if self.gamma == "auto" else self.gamma
         return RPSAProblem(
             [X],
             [close, far],
-            gamma1=self.gamma,
+            gamma1=check_number(gamma, "gamma"),
             regularizer=self.regularizer or variants.log_det,
             constraints=self.constraints,
         )

@@ -19,6 +19,37 @@ def test_standardizing_gives_each_column_variance_one_over_d(unit):
     np.testing.assert_allclose(features, (X - X.mean(0)) / X.std(0) / 2, atol=1e-12)
 
 
+def pixels(rng, n, background):
+    """Forty grey levels, of which eight are white and one is black but for a few rows."""
+    rows = rng.uniform(0, 255, (n, 40))
+    rows[:, :8] = 255 - background * rng.random((n, 8))
+    rows[:, 8] = background * (np.arange(n) < 3)
+    return rows
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_the_default_does_not_blow_up_columns_that_hardly_varied(unit, form):
+    rng = np.random.default_rng(0)
+    known, new = form(unit * pixels(rng, 50, 1)), form(unit * pixels(rng, 50, 100))
+    lengths = {
+        how: np.sum(learn(known, how)[0].features(new, "") ** 2) / 50
+        for how in ("auto", "standardize")
+    }
+    assert lengths["auto"] < 1.5 and lengths["standardize"] > 1000
+    assert total_variance(learn(known, "auto")[1]) == pytest.approx(1)
+
+
+def test_the_default_standardises_columns_in_different_units():
+    rng = np.random.default_rng(0)
+    clinic = rng.normal([37, 60, 45, 7.4], [0.5, 15, 5, 0.05], (50, 4))
+    for rows in (clinic, pixels(rng, 50, 1) * np.logspace(-3, 3, 40)):
+        np.testing.assert_allclose(learn(rows, "auto")[1], learn(rows, "standardize")[1])
+    beside_pixels = np.column_stack([rng.uniform(0, 255, (50, 40)), X[:25, :2].repeat(2, axis=0)])
+    deviations = learn(beside_pixels * [*[1] * 40, 1e-6, 1e6], "auto")[1].std(axis=0)
+    np.testing.assert_allclose(deviations[-2:], deviations.max())
+
+
 def test_centring_and_doing_nothing():
     np.testing.assert_allclose(learn(X, "center")[1], X - X.mean(0), atol=1e-10)
     assert learn(X, None)[1] is X

@@ -84,13 +84,6 @@ def test_a_column_of_zeros_changes_nothing(kind):
     np.testing.assert_allclose(kind(tol=1e-9).fit(padded, Y).fuse(padded, 2), expected, atol=1e-3)
 
 
-def test_a_column_that_hardly_varied_in_training_is_named():
-    known = np.column_stack([VIEWS[0], 0.004 * (Y == 0)])
-    model = LCFS().fit([known, VIEWS[1]], Y)
-    with pytest.warns(UserWarning, match=r"column.* 5.*'center'"):
-        model.transform_view(np.column_stack([VIEWS[0], np.ones(24)]), 0)
-
-
 def test_cca_on_wide_views_points_to_the_regularised_one():
     with pytest.warns(UserWarning, match="MultiviewCCA"):
         baselines.CCA(2).fit(*paired_data(n=6, widths=(9, 8)))

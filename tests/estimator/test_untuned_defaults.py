@@ -3,6 +3,7 @@
 import pytest
 
 from rpsa_cvx import SupervisedRPSA, baselines, datasets
+from rpsa_cvx.model_selection import recognition_scorer
 
 
 def assert_beats_cca_and_pls(data, views=None):
@@ -27,3 +28,11 @@ def test_digits():
 )
 def test_published_sets(real_data, name, views):
     assert_beats_cca_and_pls(getattr(datasets, f"load_{name}")(), views)
+
+
+def test_sketches_whose_background_hardly_varied_in_training(real_data):
+    data = datasets.load_cufs()
+    model = SupervisedRPSA().fit(data.subset(data.train)[0])
+    rate = recognition_scorer(model, data.subset(data.test)[0])
+    print(f"cufs: rank-1 rate {rate:.3f}")
+    assert rate >= 0.55

@@ -4,6 +4,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn import datasets
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
 
 from rpsa_cvx import LCFS, load_model, recipes
 from tests.paired_data import paired_data
@@ -44,6 +48,21 @@ def test_itml(solver):
     expected = least(cp.trace(A) - cp.log_det(A) - 4 + 0.5 * broken)
     solution = model.fit([X], Y).solution_
     assert solution.converged and solution.primal == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(("name", "least"), [("digits", 0.967), ("wine", 0.966)])
+def test_untuned_itml_is_within_a_hundredth_of_metric_learn(name, least):
+    data = getattr(datasets, f"load_{name}")(return_X_y=True)
+    known, new, y, truth = train_test_split(*data, test_size=0.5, random_state=0)
+    known, new = map(StandardScaler().fit(known).transform, (known, new))
+    model = recipes.ITML().fit([known], y)
+    classifier = KNeighborsClassifier(3).fit(model.transform_view(known, 0), y)
+    accuracy = classifier.score(model.transform_view(new, 0), truth)
+    print(f"{name}: {accuracy:.3f}, {model.solution_}")
+    assert model.solution_.primal < 0.95 * model.make_problem([known], y).primal(
+        np.eye(len(known.T))
+    )
+    assert accuracy >= least
 
 
 def test_mmc_is_the_papers_answer_up_to_scale():

@@ -19,6 +19,7 @@ RELEASED = json.loads((DATA / "interface_3e330fb.json").read_text(encoding="utf-
 KEPT = {path.stem[-7:]: pickle.loads(path.read_bytes()) for path in sorted(DATA.glob("*.pickle"))}
 PICKLED = {f"{name} at {at}": v for at, own in KEPT.items() for name, v in own["models"].items()}
 VIEWS, Y = [np.array(X) for X in KEPT["6d0873d"]["views"]], np.array(KEPT["6d0873d"]["y"])
+NEW_DEFAULTS = {("preprocessing", "'standardize'", "'auto'"), ("gamma", "1.0", "'auto'")}
 
 # scikit-learn warns of any estimator that another version of it pickled.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -38,7 +39,8 @@ def test_a_released_call_still_binds_with_the_same_defaults(name):
     for argument, kind, default in then:
         assert argument in current
         assert current[argument][0] in (kind, "POSITIONAL_OR_KEYWORD")
-        assert default in (None, current.pop(argument)[1])
+        now_default = current.pop(argument)[1]
+        assert default in (None, now_default) or (argument, default, now_default) in NEW_DEFAULTS
     assert [a for a, (kind, default) in current.items() if not default and "VAR" not in kind] == []
 
 
