@@ -51,7 +51,7 @@ class NoLearning(CommonSpaceEstimator):
     def _needs_same_features(self) -> bool:
         return True
 
-    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
+    def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         if self.coordinates in SUPERVISED:
             return super()._match(views, y)
         return match(views, unmatched=self.unmatched, paired=False)
@@ -108,7 +108,7 @@ class CCA(_Baseline):
 
     n_components: int | None = 10
     _: KW_ONLY
-    preprocessing: Any = "standardize"  # it only weights the components, and this does so best
+    preprocessing: Any = "standardize"  # here a scaling only weights the components
     max_iter: int = 2000
     tol: float = 1e-6
 
@@ -129,7 +129,7 @@ class CCA(_Baseline):
             min(self.n_components or rank, rank), scale=False, max_iter=self.max_iter, tol=self.tol
         )
         first, second = centred[0] @ bases[0], centred[1] @ bases[1]
-        if not (first.T @ second).any():
+        if _uncorrelated(first, second):
             self.n_iter_ = 0
             return _no_directions(centred)
         model.fit(first, second)
@@ -202,7 +202,7 @@ class Procrustes(_Baseline):
         bases = [_row_space(X) for X in centred]
         first, *others = (X @ basis for X, basis in zip(centred, bases, strict=True))
         crosses = [scores.T @ first for scores in others]
-        if not any(cross.any() for cross in crosses):
+        if all(_uncorrelated(scores, first) for scores in others):
             return _no_directions(centred)
         axes = _row_space(np.vstack(crosses))
         rotations = [axes]
@@ -342,9 +342,7 @@ class SemanticMatching(CommonSpaceEstimator):
 
     C: float = 1.0
 
-    @property
-    def _is_linear(self) -> bool:
-        return False
+    _is_linear = False
 
     def _usable(self, study: Study) -> Study:
         return study.only_labeled()
@@ -415,6 +413,11 @@ def _classes(training: Training, method: CommonSpaceEstimator) -> list[Labels]:
     if labels[0].multiple:
         raise ValueError(f"{type(method).__name__} needs one class per item, but y has label sets")
     return labels
+
+
+def _uncorrelated(X: Array, Y: Array) -> bool:
+    """Whether the views' products are only rounding errors, which would pass for directions."""
+    return bool(np.linalg.norm(X.T @ Y) <= 1e-14 * np.linalg.norm(X) * np.linalg.norm(Y))
 
 
 def _no_directions(views: list[Array]) -> list[Array]:

@@ -63,8 +63,8 @@ method_options = options(
     ),
     click.option(
         "--preprocessing",
-        type=click.Choice(["standardize", "scale", "center", "none"]),
-        help="[default: standardize]",
+        type=click.Choice(["auto", "standardize", "scale", "center", "none"]),
+        help="[default: auto]",
     ),
     click.option("--kernel", type=click.Choice(["rbf", "chi2", "linear", "precomputed"])),
     click.option("--kernel-width", help="In units of the mean distance.", **_POSITIVE),

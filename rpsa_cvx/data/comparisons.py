@@ -50,7 +50,6 @@ class Quadruplets(ItemTuples):
     _width, _noun = 4, "quadruplet"
 
     def __init__(self, rows: Any, views: Any = (0, 1, 0, 1), weights: Any = None) -> None:
-        check_triplet_count(len(rows) if hasattr(rows, "__len__") else 0)
         super().__init__(rows, views, weights)
 
 
@@ -88,7 +87,6 @@ class DistanceBounds(ItemTuples):
         upper: Any = None,
         lower: Any = None,
     ) -> None:
-        check_triplet_count(len(rows) if hasattr(rows, "__len__") else 0)
         super().__init__(rows, views, weights)
         if upper is None and lower is None:
             raise ValueError("DistanceBounds needs upper=, lower= or both")

@@ -110,8 +110,7 @@ class Items(Views):
         kept[positions] = True
         masks = np.split(kept, np.cumsum(self.lengths)[:-1])
         rows = [np.flatnonzero(mask) for mask in masks]
-        new_rows = np.full(len(self), -1)
-        new_rows[kept] = np.concatenate([np.arange(len(part)) for part in rows])
+        new_rows = {v: np.where(mask, np.cumsum(mask) - 1, -1) for v, mask in enumerate(masks)}
         chosen = zip(self.arrays, rows, strict=True)
         selection = self.with_arrays([_take(X, part) for X, part in chosen])
         if self.labels is not None:
@@ -121,9 +120,9 @@ class Items(Views):
         selection._paired = self._paired and all(
             np.array_equal(masks[0], mask[order]) for mask, order in ordered
         )
-        selection._set_comparisons([p.renumbered(new_rows, self.lengths) for p in self.comparisons])
+        selection._set_comparisons([p.moved(new_rows) for p in self.comparisons])
         if self.pairs is not None:
-            selection.pairs = self.pairs.renumbered(new_rows, self.lengths)
+            selection.pairs = self.pairs.moved(new_rows)
         return selection
 
 

@@ -1,7 +1,6 @@
 """Triplets and pairs made from labels or from relative attributes (sections 5.1 and 5.6)."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import combinations, permutations
 from typing import Any
 
@@ -10,10 +9,11 @@ from scipy import sparse
 
 from rpsa_cvx._utils.checks import IntArray, check_count, check_per_item, warn
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.labels import Labels, check_classes, is_per_view, labels_per_view, read_labels
-from rpsa_cvx.data.names import item_names, join, labels_for, sources_of, take_rows
-from rpsa_cvx.data.triplets import Pairs, Triplets, check_pair_count, check_triplet_count
-from rpsa_cvx.data.views import Matrix, check_views, unpack_views, view_labels
+from rpsa_cvx.data.labels import Labels, check_classes, is_per_view, read_labels
+from rpsa_cvx.data.names import sources_of
+from rpsa_cvx.data.study import match
+from rpsa_cvx.data.triplets import Pairs, Triplets, check_triplet_count
+from rpsa_cvx.data.views import Matrix, Views, check_views, unpack_views
 
 _BLOCK_ENTRIES = 500_000
 _NO_NEIGHBOR = np.iinfo(np.int64).max
@@ -64,10 +64,10 @@ def neighbor_triplets(
     """
     n1, n2, n3, n4 = _check_structure(structure, 4)
     w1, w2, w3, w4 = check_per_item(weights, "weights", 4, "triplet type")
-    matrices, labels, places = _matched(views, y, unlabeled, bool(n1 or n2))
+    matrices, labels, places = _matched(views, y, unlabeled)
     couples = list(combinations(range(len(matrices)), 2))
     if n1 or n2:
-        _require_paired(labels, "triplets of types 1 and 2")
+        _require_paired(views, labels, "triplets of types 1 and 2")
     # Each entry: the anchor's view, the view of the other two items, the count and the weight.
     plan = [(p, q, n1, w1) for p, q in couples] + [(q, p, n2, w2) for p, q in couples]
     plan += [(0, 0, n3, w3)] + [(q, q, n4, w4) for q in range(1, len(matrices))]
@@ -85,9 +85,7 @@ def neighbor_triplets(
         rows = _existing_rows(anchors, nearer, other[:, :count])
         parts.append(Triplets(rows, (anchor_view, v, v), weight))
     triplets = Triplets.join(parts)
-    _warn_if_short(
-        len(triplets), sum(labels[v].compared.sum() * k for _, v, k, _ in plan), "triplets"
-    )
+    _warn_if_short(len(triplets), sum(len(labels[v]) * k for _, v, k, _ in plan), "triplets")
     return triplets.moved(places)
 
 
@@ -114,19 +112,20 @@ def neighbor_pairs(views: Any, y: Any, structure: Sequence[int], unlabeled: Any 
     n1, n2, n3 = _check_structure(structure, 3)
     if n1 > 1:
         raise ValueError(f"an item has one counterpart, so structure[0] must be 0 or 1, got {n1}")
-    matrices, labels, places = _matched(views, y, unlabeled, bool(n1))
+    matrices, labels, places = _matched(views, y, unlabeled)
     counts = [n2] + [n3] * (len(matrices) - 1)
-    check_pair_count(sum(len(y) * min(k, len(y)) for y, k in zip(labels, counts, strict=True)))
+    most = sum(len(y) * min(k, len(y)) for y, k in zip(labels, counts, strict=True))
+    check_triplet_count(most, "pairs", "ask for fewer neighbours")
     parts = []
     if n1:
-        _require_paired(labels, "pairs of type 1")
+        _require_paired(views, labels, "pairs of type 1")
         rows = np.arange(len(labels[0])).repeat(2).reshape(-1, 2)
         parts += [Pairs(rows, couple) for couple in combinations(range(len(matrices)), 2)]
     wanted = sum(map(len, parts))
     for v, (X, count) in enumerate(zip(matrices, counts, strict=True)):
         same, _ = _nearest(X, labels[v], count, 0)
         parts.append(Pairs(_existing_rows(np.arange(len(same))[:, None], same), (v, v)))
-        wanted += count * labels[v].compared.sum()
+        wanted += count * len(same)
     pairs = Pairs.join(parts)
     _warn_if_short(len(pairs), wanted, "pairs")
     return pairs.moved(places)
@@ -219,35 +218,26 @@ def attribute_triplets(
 
 
 def _matched(
-    views: Any, y: Any, unlabeled: Any, paired: bool
+    views: Any, y: Any, unlabeled: Any
 ) -> tuple[list[Matrix], list[Labels], dict[int, IntArray]]:
-    """The views and their labels, if ``paired`` in the first view's order, with their rows."""
-    arrays, names = unpack_views(views)
-    titles, matrices, places = view_labels(len(arrays), names), check_views(views), {}
-    per_view = is_per_view(y, arrays)
-    if (paired or not per_view) and any(item_names(X) is not None for X in arrays):
-        places = dict(enumerate(join(arrays, titles)[1].T))
-        arrays = [take_rows(X, places[v]) for v, X in enumerate(arrays)]
-        matrices = [take_rows(X, places[v]) for v, X in enumerate(matrices)]
-    if per_view:
-        given = zip(unpack_views(views)[0], y, titles, strict=True)
-        y = [labels_for(X, own, title, "y") for X, own, title in given]
-        y = [take_rows(own, places[v]) for v, own in enumerate(y)] if places else y
-    else:
-        named = next((X for X in arrays if item_names(X) is not None), arrays[0])
-        y = labels_for(named, y, titles[0], "y")
-    lengths = [X.shape[0] for X in matrices]
-    labels = labels_per_view(y, lengths, partial(read_labels, unlabeled=unlabeled))
-    check_classes(labels[0])
-    return matrices, labels, places
+    """The labelled rows of each view, their labels, and their numbers in the view as given."""
+    if y is None:
+        raise ValueError("y is required: one label per item, or a list of labels per view")
+    arrays, matrices = unpack_views(views)[0], check_views(views)
+    encoded = isinstance(y[0] if is_per_view(y, arrays) else y, Labels)  # and so already read
+    study = match(arrays, y, unlabeled=unlabeled, minus_one_is_class=encoded or None).only_labeled()
+    check_classes(study.item_labels())
+    moved = {v: rows for v, rows in enumerate(study.rows) if (rows != np.arange(len(rows))).any()}
+    return study.take(matrices), study.labels(), moved
 
 
-def _require_paired(labels: Sequence[Labels], purpose: str) -> None:
+def _require_paired(views: Any, labels: Sequence[Labels], purpose: str) -> None:
     if not all(np.array_equal(labels[0].codes, other.codes) for other in labels[1:]):
         raise ValueError(
             f"{purpose} need paired views, but the labels differ between the views "
             f"(of {', '.join(str(len(part)) for part in labels)} rows)"
         )
+    Views(views)  # which refuses names that differ
 
 
 def _check_structure(structure: Any, size: int) -> list[int]:
@@ -289,8 +279,6 @@ def _nearest(X: Matrix, labels: Labels, n_same: int, n_other: int) -> tuple[IntA
         # precision drops the rounding errors that would otherwise decide ties.
         keys = distances.astype(np.float32).view(np.int32).astype(np.int64) << 32 | np.arange(n)
         np.fill_diagonal(keys[:, block], _NO_NEIGHBOR)
-        if labels.left_out is not None:
-            keys[labels.left_out[block]] = keys[:, labels.left_out] = _NO_NEIGHBOR
         relevant = labels[block].relevant(labels)
         for table, allowed in ((same, relevant), (other, ~relevant)):
             if count := table.shape[1]:

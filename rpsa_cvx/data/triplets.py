@@ -20,22 +20,16 @@ MAX_TRIPLETS = 100_000_000
 _BYTES_PER_TRIPLET = 100  # indices, costs, margins and multipliers, while solving
 
 
-def check_triplet_count(count: int) -> None:
-    """Refuse to list more than ``MAX_TRIPLETS`` triplets."""
+def check_triplet_count(
+    count: int,
+    noun: str = "listed triplets",
+    advice: str = "use AllTriplets, which never lists them, or a sample",
+) -> None:
+    """Refuse to list more than ``MAX_TRIPLETS`` triplets, or as many of anything like them."""
     if count > MAX_TRIPLETS:
         raise TooLargeError(
-            f"{count:,} listed triplets would take about {count * _BYTES_PER_TRIPLET / 1e9:,.0f} "
-            f"GB to solve (the limit is {MAX_TRIPLETS:,}); use AllTriplets, which never lists "
-            "them, or a sample"
-        )
-
-
-def check_pair_count(count: int) -> None:
-    """Refuse to list more pairs than triplets may be listed."""
-    if count > MAX_TRIPLETS:
-        raise TooLargeError(
-            f"{count:,} pairs would take about {count * _BYTES_PER_TRIPLET / 1e9:,.0f} GB to solve "
-            f"(the limit is {MAX_TRIPLETS:,}); ask for fewer neighbours"
+            f"{count:,} {noun} would take about {count * _BYTES_PER_TRIPLET / 1e9:,.0f} GB to "
+            f"solve (the limit is {MAX_TRIPLETS:,}); {advice}"
         )
 
 
@@ -51,6 +45,7 @@ class ItemTuples:
     sources: Mapping[int, Source] = {}  # by view, the table that the rows count in, if not the view
 
     def __init__(self, rows: Any, views: Any, weights: Any) -> None:
+        check_triplet_count(len(rows) if hasattr(rows, "__len__") else 0, f"listed {self._noun}s")
         self.rows = _check_indices(rows, f"{self._noun}s", self._width)
         views = np.asarray(views)
         if views.shape not in ((self._width,), self.rows.shape):
@@ -99,7 +94,8 @@ class ItemTuples:
         rows = self.rows.copy()
         for v, own in new_rows.items():
             rows[self.views == v] = own[rows[self.views == v]]
-        return self._with_rows(rows)
+        whole, fields = (rows >= 0).all(axis=1), self._per_row() | {"rows": rows}
+        return type(self)(**{name: values[whole] for name, values in fields.items()})
 
     @classmethod
     def coerce(cls, given: Any, lengths: Sequence[int]) -> Self:
@@ -160,15 +156,6 @@ class ItemTuples:
         chosen = type(self)(**{name: values[which] for name, values in self._per_row().items()})
         return chosen.counted_in(self.sources)
 
-    def renumbered(self, new_rows: IntArray, lengths: Sequence[int]) -> Self:
-        """Give item n the row ``new_rows[n]``, and drop the rows with an item that gets -1."""
-        return self._with_rows(new_rows[self.indices(lengths)])
-
-    def _with_rows(self, rows: IntArray) -> Self:
-        whole = (rows >= 0).all(axis=1)
-        fields = self._per_row() | {"rows": rows}
-        return type(self)(**{name: values[whole] for name, values in fields.items()})
-
     def in_one_view(self, lengths: Sequence[int]) -> Self:
         """The same statements about one view that holds the rows of all, end to end."""
         rows = self.indices(lengths)
@@ -205,7 +192,6 @@ class Triplets(ItemTuples):
     _width, _noun = 3, "triplet"
 
     def __init__(self, rows: Any, views: Any = (0, 1, 1), weights: Any = None) -> None:
-        check_triplet_count(len(rows) if hasattr(rows, "__len__") else 0)
         super().__init__(rows, views, weights)
 
 

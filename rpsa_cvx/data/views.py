@@ -61,7 +61,7 @@ class Views:
 
     def __init__(self, views: Any, unmatched: str = "error") -> None:
         arrays, self.names = unpack_views(views)
-        self.arrays = [_indexable(X, view_label(v, self.names)) for v, X in enumerate(arrays)]
+        self.arrays = list(map(_indexable, arrays, view_labels(len(arrays), self.names)))
         check_choice(unmatched, "unmatched", UNMATCHED)
         self._pair(unmatched)
 
@@ -144,7 +144,7 @@ class Views:
     def with_arrays(self, arrays: Sequence[Any]) -> Self:
         """The same items, described by other features."""
         other = copy(self)
-        other.arrays = [_indexable(X, view_label(v, self.names)) for v, X in enumerate(arrays)]
+        other.arrays = list(map(_indexable, arrays, view_labels(len(arrays), self.names)))
         return other
 
     def _select(self, positions: IntArray) -> Self:
@@ -189,13 +189,8 @@ def blank_rows(X: Any) -> NDArray[np.bool_]:
     """The rows that hold nothing but missing values, as an outer join of tables leaves them."""
     if sparse.issparse(X) or np.ndim(X) != 2:
         return np.zeros(n_rows(X), dtype=bool)
-    return (np.asarray(pd.isna(X if hasattr(X, "iloc") else np.asarray(X))) | _masked(X)).all(
-        axis=1
-    )
-
-
-def _masked(X: Any) -> Any:
-    return np.ma.getmaskarray(X) if np.ma.isMaskedArray(X) else False
+    missing = np.asarray(pd.isna(X if hasattr(X, "iloc") else np.asarray(X)))
+    return (missing | (np.ma.getmaskarray(X) if np.ma.isMaskedArray(X) else False)).all(axis=1)
 
 
 def unpack_views(views: Any) -> tuple[list[Any], tuple[str, ...] | None]:

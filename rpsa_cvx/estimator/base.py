@@ -18,14 +18,16 @@ from rpsa_cvx.data.names import take_rows
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import (
     Matrix,
+    Views,
     blank_rows,
     check_view,
     unpack_views,
     view_label,
+    view_labels,
     view_position,
 )
 from rpsa_cvx.estimator.archive import write_model
-from rpsa_cvx.estimator.features import SUPERVISED, learn_features, with_offsets
+from rpsa_cvx.estimator.features import SUPERVISED, FeatureSettings, with_offsets
 from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
 from rpsa_cvx.estimator.scoring import mean_against_gallery, mean_over_directions, scored_study
 from rpsa_cvx.estimator.training import Training
@@ -105,6 +107,7 @@ class CommonSpaceEstimator(BaseEstimator):
     unlabeled: Any = None
 
     _reads_labels: ClassVar[bool] = True
+    _is_linear: ClassVar[bool] = True
     # With metadata routing, a Pipeline offers sample_weight=None to every score.
     __metadata_request__score: ClassVar[dict[str, Any]] = {"sample_weight": None}
 
@@ -153,9 +156,7 @@ class CommonSpaceEstimator(BaseEstimator):
         that it has stands in for each.
         """
         check_is_fitted(self)
-        study = match(views, unmatched=self.unmatched, paired=True)
-        if not study.paired:
-            study = match(unpack_views(views)[0], unmatched=self.unmatched)
+        study = match(Views.pairing(views, self.unmatched))
         return study.fused(self._embed_study(study, n_components))
 
     def retrieve(
@@ -252,27 +253,17 @@ class CommonSpaceEstimator(BaseEstimator):
     def _learn(self, training: Training) -> None:
         raise NotImplementedError
 
-    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
+    def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         """Say which rows are one item, and which label and weight are its own."""
         y = y if self._reads_labels or self.coordinates in SUPERVISED else None
-        study = match(
-            views,
-            y,
-            sample_weight,
-            unmatched=self.unmatched,
-            unlabeled=self.unlabeled,
-            minus_one_is_class=self._minus_one_is_class,
-        )
+        options = {"unmatched": self.unmatched, "unlabeled": self.unlabeled} | options
+        study = match(views, y, sample_weight, **options)
         self._check_labels(study)
         return study
 
     def _check_labels(self, study: Study) -> None:
         if study.y is not None:
             check_classes(study.item_labels())
-
-    @property
-    def _minus_one_is_class(self) -> bool | None:
-        return None
 
     def _usable(self, study: Study) -> Study:
         """The items that this method can learn from."""
@@ -285,20 +276,12 @@ class CommonSpaceEstimator(BaseEstimator):
     def _needs_same_features(self) -> bool:
         return False
 
-    @property
-    def _is_linear(self) -> bool:
-        return True
-
     def _prepare(self, study: Study, **supervision: Any) -> Training:
         """Learn the feature maps, which leaves the estimator as it is."""
         study = self._usable(study)
         views, names, columns = checked_views(study)
-        maps, features = learn_features(
-            self,
-            views,
-            names,
-            lambda: self._relevance(study, supervision),
-            self._needs_same_features,
+        maps, features = FeatureSettings.of(self).learn(
+            views, names, lambda: self._relevance(study, supervision), self._needs_same_features
         )
         return self._with_offsets(Training(features, maps, study, columns, supervision))
 
@@ -375,7 +358,7 @@ class CommonSpaceEstimator(BaseEstimator):
 def checked_views(study: Study) -> tuple[list[Matrix], list[str], list[tuple[str, ...] | None]]:
     """The rows in use, less any label column, with the views' names and their headings."""
     arrays, view_names = unpack_views(study.views)
-    names = [view_label(v, view_names) for v in range(len(arrays))]
+    names = view_labels(len(arrays), view_names)
     for v, name in enumerate(names):
         y = study.y if study.paired or study.y is None else study.y[v]
         arrays[v] = without_labels(arrays[v], y, name)

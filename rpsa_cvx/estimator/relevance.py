@@ -1,9 +1,15 @@
-"""Which items should be near each other, in the form that canonical coordinates need."""
+"""Which items should be near each other, in the form that canonical coordinates need.
+
+That is a symmetric matrix T over the items of all views, which is never dense. Its ``agreement``
+gives orthonormal frames Q_v, and the blocks ``Q_u' X_u' T_uv X_v Q_v`` with u <= v. X_v is
+``features[v] * scales[v]``, which is as large as the data and so is not formed. The frames hold all
+that the blocks can reach. A block that is left out is zero.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,23 +18,6 @@ from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx.data.labels import Labels
 
 Blocks = dict[tuple[int, int], Array]
-
-
-class Relevance(Protocol):
-    """A symmetric matrix T over the items of all views, which is never dense."""
-
-    @property
-    def has_classes(self) -> bool:
-        """Whether an item has many relevant items, and not just its counterparts."""
-
-    def agreement(
-        self, features: Sequence[Array], scales: Sequence[Array]
-    ) -> tuple[list[Array], Blocks]:
-        """Orthonormal frames Q_v, and the blocks ``Q_u' X_u' T_uv X_v Q_v`` with u <= v.
-
-        X_v is ``features[v] * scales[v]``, which is as large as the data and so is not formed.
-        The frames hold all that the blocks can reach. A block that is left out is zero.
-        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +37,8 @@ class SharedLabels:
             if own.multiple:
                 table = sparse.csr_array(own.codes, dtype=np.float64)
             else:
-                rows = np.flatnonzero(own.codes >= 0)
-                entries = np.ones(len(rows)), (rows, own.codes[rows])
-                table = sparse.csr_array(entries, (len(own), len(own.classes)))
+                table = sparse.eye_array(len(own.classes), format="csr")[own.codes]
+            table = sparse.diags_array(own.compared * 1.0) @ table
             members.append(sparse.csr_array(table / np.sqrt(np.maximum(table.sum(axis=0), 1))))
         return cls(members)
 
@@ -62,7 +50,7 @@ class SharedLabels:
     def agreement(
         self, features: Sequence[Array], scales: Sequence[Array]
     ) -> tuple[list[Array], Blocks]:
-        """See :class:`Relevance`."""
+        """The frames and the blocks."""
         frames, sums = [], []
         for Y, X, scale in zip(self.members, features, scales, strict=True):
             total = (Y.T @ X) * scale
@@ -91,7 +79,7 @@ class Links:
     def agreement(
         self, features: Sequence[Array], scales: Sequence[Array]
     ) -> tuple[list[Array], Blocks]:
-        """See :class:`Relevance`."""
+        """The frames and the blocks."""
         ends = np.cumsum([len(X) for X in features])
         rows = [slice(end - len(X), end) for end, X in zip(ends, features, strict=True)]
         blocks = {}
@@ -99,3 +87,6 @@ class Links:
             if (part := self.matrix[rows[u], rows[v]]).nnz:
                 blocks[u, v] = features[u].T @ (part @ features[v]) * np.outer(scales[u], scales[v])
         return [np.eye(X.shape[1]) for X in features], blocks
+
+
+Relevance = SharedLabels | Links

@@ -48,11 +48,14 @@ class Scaling:
         used = varies | (highest == lowest) if keep_constant else varies
         factor = used.astype(np.float64)
         if standardize and varies.any():
-            own, limits = spread[varies], (lowest[varies], highest[varies])
-            if by_column:
-                factor[varies] = 1 / (_floored(own, mean[varies], *limits) if floored else own)
-            scaled = own * factor[varies]
-            factor /= scaled.max() * np.linalg.norm(scaled / scaled.max())
+            own = spread[varies]
+            if not by_column:
+                factor /= own.max() * np.linalg.norm(own / own.max())
+            else:
+                limits = lowest[varies], highest[varies]
+                divisors = _floored(own, mean[varies], *limits) if floored else own
+                factor = varies.astype(np.float64)
+                factor[varies] /= divisors * np.linalg.norm(own / divisors)
         return cls(mean, factor)
 
     def apply(self, X: Matrix) -> Array:

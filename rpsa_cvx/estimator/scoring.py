@@ -35,11 +35,8 @@ def mean_over_directions(
 ) -> Any:
     """Average a retrieval measure over ordered pairs of views, or leave one out within one view."""
     labels = labels_per_view(y, [len(Z) for Z in embeddings])
-    return _mean([
-        measure(embeddings[q], embeddings[g], labels[q], labels[g], exclude_self=q == g, **options)
-        for q, g in directions(len(embeddings))
-        if len(embeddings[q]) and len(embeddings[g])
-    ])  # fmt: skip
+    sides = list(zip(embeddings, labels, strict=True))
+    return _mean(measure, sides, sides, exclude_self=len(sides) == 1, **options)
 
 
 def mean_against_gallery(
@@ -52,12 +49,8 @@ def mean_against_gallery(
     if queries[0].y is None or gallery[0].y is None:
         raise ValueError("scoring against another gallery needs the labels of both")
     labels: list[Labels] = encode_labels([*_targets(queries[0]), *_targets(gallery[0])])
-    n_views = len(queries[1])
-    return _mean([
-        measure(queries[1][q], gallery[1][g], labels[q], labels[n_views + g], **options)
-        for q, g in directions(n_views)
-        if len(queries[1][q]) and len(gallery[1][g])
-    ])  # fmt: skip
+    sides = list(zip([*queries[1], *gallery[1]], labels, strict=True))
+    return _mean(measure, sides[: len(queries[1])], sides[len(queries[1]) :], **options)
 
 
 def _targets(study: Study) -> list[Any]:
@@ -69,7 +62,12 @@ def _targets(study: Study) -> list[Any]:
     ]
 
 
-def _mean(values: list[Any]) -> Any:
+def _mean(
+    measure: Callable[..., Any], queries: list[Any], gallery: list[Any], **options: Any
+) -> Any:
+    """Each of ``queries`` and ``gallery`` has every view's embeddings and labels."""
+    couples = [(*queries[q], *gallery[g]) for q, g in directions(len(queries))]
+    values = [measure(Q, G, a, b, **options) for Q, a, G, b in couples if len(Q) and len(G)]
     if not values:
         raise ValueError("no two views both have a row to score")
     if isinstance(values[0], dict):

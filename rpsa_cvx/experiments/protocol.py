@@ -32,7 +32,7 @@ _ESTIMATORS = {
 _ESTIMATORS |= {name: getattr(baselines, name) for name in [*baselines.__all__, "NoLearning"]}
 _PACKAGES = ("rpsa-cvx", "numpy", "scipy", "numba", "scikit-learn", "osqp")
 # A protocol fixes its methods and their grids, so advice to change them is of no use.
-_ADVICE = "CCA has more|.* training deviations|.* edge of its grid"
+_ADVICE = "CCA has more|.* edge of its grid"
 
 
 class Partition(NamedTuple):

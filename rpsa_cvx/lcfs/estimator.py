@@ -111,7 +111,7 @@ class LCFS(ConvexEstimator):
         labeled = np.flatnonzero(study.labeled)
         return _spread(target_matrix(self._targets(study)), labeled, len(study.labeled))
 
-    def _match(self, views: Any, y: Any, sample_weight: Any = None) -> Study:
+    def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         y = labels_of(views, y)
         if y is None:
             raise ValueError("y is required: one label, or one row of targets, per item")
@@ -119,14 +119,12 @@ class LCFS(ConvexEstimator):
             if np.ndim(y[0]) != 1 or len(y) != n_rows(unpack_views(views)[0][0]):
                 raise ValueError("LCFS needs paired views, with one y for all of them")
             y = np.asarray(y)  # as many rows of targets as there are views
-        return super()._match(views, y, sample_weight)
+        return super()._match(
+            views, y, sample_weight, minus_one_is_class=self.targets == "values" or None
+        )
 
     def _check_labels(self, study: Study) -> None:
         """Fractions are values to regress on."""
-
-    @property
-    def _minus_one_is_class(self) -> bool | None:
-        return self.targets == "values" or None
 
     def _has_classes(self, study: Study) -> bool:
         return isinstance(labels_or_values(self._targets(study)), Labels)

@@ -35,7 +35,7 @@ def mean_average_precision_at_k(
     """
     check_choice(normalization, "normalization", NORMALIZATIONS)
     rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
-    k = rankings.search.check_depth(k, "k")
+    k = rankings.distances.check_depth(k, "k")
     return float(rankings.mean(lambda ranks: ranks.average_precision_at(k, normalization)))
 
 
@@ -53,7 +53,7 @@ def hit_rate_at_k(
     Papers on image captions call this "Recall@k".
     """
     rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
-    k = rankings.search.check_depth(k, "k")
+    k = rankings.distances.check_depth(k, "k")
     return float(rankings.mean(lambda ranks: ranks.any_hit_at(k)))
 
 
@@ -68,7 +68,7 @@ def recall_at_k(
 ) -> float:
     """Return the mean share of a query's relevant items that are among its first ``k``."""
     rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
-    k = rankings.search.check_depth(k, "k")
+    k = rankings.distances.check_depth(k, "k")
     return float(rankings.mean(lambda ranks: ranks.hits_at(k) / ranks.n_relevant))
 
 
@@ -142,11 +142,11 @@ def precision_scope_curve(
     """
     rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
     if scopes is None:
-        scopes = np.unique(np.linspace(1, rankings.search.n_ranked, _DEFAULT_SCOPES).astype(int))
+        scopes = np.unique(np.linspace(1, rankings.distances.n_ranked, _DEFAULT_SCOPES).astype(int))
     scopes = np.asarray(scopes, dtype=object).ravel()
     if not len(scopes):
         raise ValueError("scopes is empty")
-    scopes = np.array([rankings.search.check_depth(scope, "a scope") for scope in scopes])
+    scopes = np.array([rankings.distances.check_depth(scope, "a scope") for scope in scopes])
     hits = rankings.mean(lambda ranks: np.column_stack([ranks.hits_at(k) for k in scopes]))
     return scopes, hits / scopes
 

@@ -15,7 +15,7 @@ BLOCK_ENTRIES = 2**21
 MAX_NEIGHBOURS = 500_000_000
 
 
-class Search:
+class Distances:
     """Queries against a gallery that is sorted by content.
 
     BLAS rounds a product differently in different columns. Sorting gives it the same matrix
@@ -106,23 +106,23 @@ def top_k(
     >>> top_k([[0.0]], [[5.0], [-1.0], [2.0]], 2, "euclidean")
     (array([[1, 2]]), array([[1., 2.]]))
     """
-    search = Search(queries, gallery, metric, exclude_self)
-    k, n = search.check_depth(k, "k"), len(search.queries)
+    table = Distances(queries, gallery, metric, exclude_self)
+    k, n = table.check_depth(k, "k"), len(table.queries)
     if n * k > MAX_NEIGHBOURS:
         raise TooLargeError(
             f"{k:,} neighbours for each of {n:,} queries would take {16 * n * k / 1e9:,.0f} GB "
             f"(the limit is {MAX_NEIGHBOURS:,} in all); lower k or pass fewer queries at a time"
         )
     indices, distances = np.empty((n, k), dtype=np.intp), np.empty((n, k))
-    for rows, keys in search.blocks():
+    for rows, keys in table.blocks():
         for query, row in enumerate(keys, rows.start):
             near = np.flatnonzero(row <= np.partition(row, k - 1)[k - 1])
-            near = near[np.lexsort((search.order[near], row[near]))[:k]]
+            near = near[np.lexsort((table.order[near], row[near]))[:k]]
             # Keys lose half the digits of a small distance, so measure the chosen few directly.
-            exact = _paired_distances(search.queries[[query]], search.gallery[near], metric)
-            best = np.lexsort((search.order[near], exact))
-            indices[query], distances[query] = search.order[near[best]], exact[best]
-    return indices, distances * search.unit
+            exact = _paired_distances(table.queries[[query]], table.gallery[near], metric)
+            best = np.lexsort((table.order[near], exact))
+            indices[query], distances[query] = table.order[near[best]], exact[best]
+    return indices, distances * table.unit
 
 
 def triplet_accuracy(

@@ -10,7 +10,7 @@ from rpsa_cvx._utils.checks import Array, IntArray, check_choice, warn
 from rpsa_cvx.data.labels import read_labels
 from rpsa_cvx.data.names import labels_for, take_rows
 from rpsa_cvx.data.views import check_view
-from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Search
+from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Distances
 from rpsa_cvx.metrics.ranks import Ranks, count_nearer
 
 INTERPOLATIONS = (None, "11point")
@@ -93,9 +93,9 @@ class Rankings:
         if exclude_self and len(labels[0]) == len(labels[1]):
             known = [np.flatnonzero(labels[0].compared & labels[1].compared)] * 2
         queries, gallery = map(take_rows, matrices, known)
-        self.search = Search(queries, gallery, metric, exclude_self)
+        self.distances = Distances(queries, gallery, metric, exclude_self)
         self.query_labels = labels[0][known[0]]
-        self.gallery_labels = labels[1][known[1][self.search.order]]
+        self.gallery_labels = labels[1][known[1][self.distances.order]]
         self.n_relevant = np.zeros(len(self.query_labels), dtype=np.int64)
 
     def scores(self, measure: Callable[[Ranks], Array]) -> Array:
@@ -106,10 +106,10 @@ class Rankings:
                 "no query has a relevant item in the gallery; check that query_labels and "
                 "gallery_labels name the classes in the same way"
             )
-        if (self.n_relevant[self.n_relevant > 0] == self.search.n_ranked).all():
+        if (self.n_relevant[self.n_relevant > 0] == self.distances.n_ranked).all():
             warn(
-                f"all {self.search.n_ranked} gallery item(s) are relevant to the queries, so any "
-                "ranking is perfect and the score is NaN. Hold out more rows, or search the "
+                f"all {self.distances.n_ranked} gallery item(s) are relevant to the queries, so "
+                "any ranking is perfect and the score is NaN. Hold out more rows, or search the "
                 "training rows with score(..., gallery=...) or model_selection.held_out_scorer"
             )
             parts = [np.full_like(part, np.nan, dtype=np.float64) for part in parts]
@@ -125,9 +125,9 @@ class Rankings:
         return self.scores(measure)[self.counted()].mean(axis=0)
 
     def _ranks(self) -> Iterator[Ranks]:
-        for rows, keys in self.search.blocks():
+        for rows, keys in self.distances.blocks():
             relevant = self.query_labels[rows].relevant(self.gallery_labels)
-            if self.search.exclude_self:
+            if self.distances.exclude_self:
                 relevant &= keys < np.inf
             counts = [count_nearer(*query) for query in zip(keys, relevant, strict=True)]
             self.n_relevant[rows] = [len(nearer) for nearer, _ in counts]
@@ -193,9 +193,9 @@ def evaluate_retrieval(
     """
     check_choice(interpolation, "interpolation", INTERPOLATIONS)
     rankings = Rankings(queries, gallery, query_labels, gallery_labels, metric, **options)
-    search = rankings.search
+    distances = rankings.distances
     if k is not None or normalization is not None:
-        k = search.check_depth(k, "k")
+        k = distances.check_depth(k, "k")
         check_choice(normalization, "normalization", NORMALIZATIONS)
         if interpolation:
             raise ValueError("11-point mAP ranks the whole gallery: give interpolation or k")
@@ -209,16 +209,16 @@ def evaluate_retrieval(
     n_relevant = rankings.n_relevant[rankings.counted()]
     return RetrievalResult(
         mean_average_precision=score,
-        chance=_chance(n_relevant, search.n_ranked, measure, interpolation),
-        n_queries=len(search.queries),
-        n_gallery=len(search.gallery),
+        chance=_chance(n_relevant, distances.n_ranked, measure, interpolation),
+        n_queries=len(distances.queries),
+        n_gallery=len(distances.gallery),
         n_without_relevant=int((rankings.n_relevant == 0).sum()),
         metric=metric,
         interpolation=interpolation,
         k=k,
         normalization=normalization,
         no_relevant=rankings.no_relevant,
-        exclude_self=bool(search.exclude_self),
+        exclude_self=bool(distances.exclude_self),
     )
 
 

@@ -20,7 +20,7 @@ from rpsa_cvx.estimator.coordinates import (
     class_directions,
     class_probabilities,
 )
-from rpsa_cvx.estimator.features import MAP_SETTINGS, principal_axes, scale_and_map, usual_power
+from rpsa_cvx.estimator.features import MAP_SETTINGS, FeatureSettings, usual_power
 from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning.folds import Task
 from rpsa_cvx.tuning.validation import Scores, Settings, Validation
@@ -102,8 +102,8 @@ def _score_map(
     kind: Any = RPSA if train.supervision else baselines.NoLearning
     model = kind(**settings, coordinates="canonical", random_state=seed)
     views, names, columns = checked_views(train.study)
-    maps, features = scale_and_map(model, views, names, together=False)
-    axes = principal_axes(model, features, len(features), together=False)
+    maps, features = FeatureSettings.of(model).scale_and_map(views, names, together=False)
+    axes = FeatureSettings.of(model).principal_axes(features, len(features), together=False)
     relevance = model._relevance(train.study, train.supervision)
     scores = [
         replace(own, coordinates=along.basis).embed(

@@ -45,7 +45,7 @@ def test_all_triplets_are_listed_last_and_only_on_request():
 
 def test_bounds_stay_with_their_rows():
     assert (BOUNDS + BOUNDS[1]).lower.tolist() == [1, 40, 40]
-    kept = BOUNDS.renumbered(np.array([-1, 0, -1, 0, 1]), LENGTHS)
+    kept = BOUNDS.moved(dict(enumerate(np.split(np.array([-1, 0, -1, 0, 1]), LENGTHS[:1]))))
     assert (kept.rows.tolist(), kept.upper.tolist(), kept.weights.tolist()) == ([[0, 0]], [50], [4])
 
 
