@@ -250,13 +250,24 @@ def selected_features(
 
 
 def comparison(table: Any, *, ax: Axes | None = None) -> Axes:
-    """The table of ``compare_methods``: each method's score, with its deviation over the folds."""
+    """The table of ``compare_methods``: each method's score, with its deviation over the folds.
+
+    If the table has a reference, draw each method's difference from it, with the 95% interval.
+    """
     table = pd.DataFrame(table) if isinstance(table, dict) else table
     if not {"score", "std"} <= set(getattr(table, "columns", ())):
         raise TypeError("table must be the data frame that compare_methods returns")
-    ax, places = _axes(ax, table.attrs.get("measure", "score"), "method"), np.arange(len(table))
-    colors = [_COLORS[name not in ("RPSA", "LCFS")] for name in table.index]
-    ax.barh(places, table["score"], xerr=table["std"], color=colors, ecolor="0.2", capsize=2)
+    measure, places = table.attrs.get("measure", "score"), np.arange(len(table))
+    if "difference" in table:
+        reference = table.attrs.get("reference", "the reference")
+        ax = _axes(ax, f"{measure}, less that of {reference}", "method")
+        ax.axvline(0, color="0.6", linewidth=1)
+        ax.hlines(places, table["low"], table["high"], color=_COLORS[0])
+        ax.plot(table["difference"], places, "o", color=_COLORS[0])
+    else:
+        ax = _axes(ax, measure, "method")
+        colors = [_COLORS[name not in ("RPSA", "LCFS")] for name in table.index]
+        ax.barh(places, table["score"], xerr=table["std"], color=colors, ecolor="0.2", capsize=2)
     ax.set_yticks(places, [str(name) for name in table.index], **_PLAIN)
     ax.invert_yaxis()
     return ax

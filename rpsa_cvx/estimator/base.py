@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from rpsa_cvx import metrics
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, warn
 from rpsa_cvx.data.columns import column_names, learnt_columns, without_labels
+from rpsa_cvx.data.comparisons import in_order_of
 from rpsa_cvx.data.labels import check_classes
 from rpsa_cvx.data.names import take_rows
 from rpsa_cvx.data.study import Study, match
@@ -28,6 +29,7 @@ from rpsa_cvx.data.views import (
 )
 from rpsa_cvx.estimator.archive import write_model
 from rpsa_cvx.estimator.features import SUPERVISED, FeatureSettings, with_offsets
+from rpsa_cvx.estimator.graded import is_graded, measurement_correlation, rating_correlation
 from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
 from rpsa_cvx.estimator.scoring import mean_against_gallery, mean_over_directions, scored_study
 from rpsa_cvx.estimator.training import Training
@@ -201,7 +203,8 @@ class CommonSpaceEstimator(BaseEstimator):
         """The mAP of each view's rows as queries on each other view, averaged over directions.
 
         With one view, each row queries the others. Without labels only a row's counterpart is
-        relevant, and the mAP is then the mean reciprocal rank.
+        relevant, and the mAP is then the mean reciprocal rank. If ``y`` is
+        ``AllTriplets.graded(ratings)``, or measurements for LCFS, the score is a rank correlation.
 
         Parameters
         ----------
@@ -212,7 +215,14 @@ class CommonSpaceEstimator(BaseEstimator):
         """
         measure, options = metrics.mean_average_precision, {"interpolation": interpolation}
         options["metric"] = metric or self.metric
-        study = scored_study(self, views, y)
+        study = None if is_graded(y) else scored_study(self, views, y)
+        if study is None or self._has_measurements(study):
+            if gallery is not None or interpolation is not None:
+                raise ValueError("gallery and interpolation go with classes, not with ratings")
+            if study is None:
+                ratings = in_order_of(views, y, self.unmatched)
+                return rating_correlation(self.transform(views), ratings, metric or self.metric)
+            return measurement_correlation(self._embed_study(study), study, metric or self.metric)
         if gallery is None:
             return mean_over_directions(
                 measure, self._embed_study(study), study.labels(), **options
@@ -264,6 +274,9 @@ class CommonSpaceEstimator(BaseEstimator):
     def _check_labels(self, study: Study) -> None:
         if study.y is not None:
             check_classes(study.item_labels())
+
+    def _has_measurements(self, study: Study) -> bool:
+        return False
 
     def _usable(self, study: Study) -> Study:
         """The items that this method can learn from."""

@@ -115,8 +115,8 @@ def _compare(
     tuner = RPSACV(random_state=result.arguments["seed"], **options)
     tasks = [[_task(tuner, run.data, triplets, rows) for rows in split[:2]] for split in run.splits]
     names = [name for name in applicable(tasks[0][1]) if name not in without]
-    names = [name for name in names if name in _QUICK_METHODS or not quick]
-    calls = [partial(_one_split, s, names, tuner, *both) for s, both in enumerate(tasks)]
+    methods = {name: name for name in names if name in _QUICK_METHODS or not quick}
+    calls = [partial(_one_split, s, methods, tuner, *both) for s, both in enumerate(tasks)]
     result.fits = [fit for fits in run.call(calls, "splits") for fit in fits]
     result.choices = [
         {"method": fit["method"], "split": fit["split"], "chosen": fit["setting"]}
@@ -137,12 +137,12 @@ def _task(tuner: RPSACV, data: Dataset, triplets: Any, rows: Any) -> Task:
     return Task.of(tuner, Items(data.views, triplets=triplets)[through_the_views], None)
 
 
-def _one_split(split: int, names: list[str], tuner: RPSACV, train: Task, test: Task) -> list[Any]:
+def _one_split(split: int, methods: Any, tuner: RPSACV, train: Task, test: Task) -> list[Any]:
     """The record of each method's fit."""
     return [
         {"method": row.method, "split": split, "setting": row.settings, "score": row.score}
         | certificate_of(getattr(row.model, "solution_", None))
         for row in score_methods(
-            names, train, replace(test, measure=metrics.recognition_rate), tuner
+            methods, train, replace(test, measure=metrics.recognition_rate), tuner
         )
     ]

@@ -39,7 +39,8 @@ class SelfTuning(BaseEstimator):
     measure : function or "fusion", optional
         A retrieval measure of :mod:`rpsa_cvx.metrics`, by default ``mean_average_precision``.
         ``"fusion"`` is for a model whose ``fuse`` will be used: each fused item queries the others.
-        Triplets are scored by their weighted accuracy.
+        Triplets are scored by their weighted accuracy, and ratings and measurements by their rank
+        correlation.
     kernels : bool
         Whether to try kernels and class coordinates. Without them the model has a ``linear_map``.
     max_time : float, optional
@@ -52,6 +53,8 @@ class SelfTuning(BaseEstimator):
         Show a bar for the search and for the last fit.
     tol : float
         The duality gap of the last fit.
+    targets : {"auto", "classes", "values"}
+        As for :class:`LCFS`. Give ``"values"`` for measurements in whole numbers.
     class_weight, unmatched, unlabeled, random_state
         As for the other estimators. ``random_state`` is a whole number, and also draws the folds.
 
@@ -78,6 +81,7 @@ class SelfTuning(BaseEstimator):
     n_jobs: int | None = None
     progress: bool = False
     tol: float = 1e-3
+    targets: str = "auto"
     class_weight: Any = None
     unmatched: str = "error"
     unlabeled: Any = None
@@ -96,7 +100,7 @@ class SelfTuning(BaseEstimator):
         pairs: Any = None,
         weights: Any = None,
     ) -> Self:
-        """Choose the settings, and fit. Give labels, triplets, or for pairs the views alone."""
+        """Choose the settings, and fit. Give ``y``, triplets, or for pairs the views alone."""
         given = {"triplets": triplets, "pairs": pairs, "weights": weights}
         return self.fit_task(Task.of(self, views, y, sample_weight, **given))
 
@@ -164,7 +168,7 @@ class SelfTuning(BaseEstimator):
         return self._fitted.retrieve(*arguments, **options)
 
     def score(self, views: Any, y: Any = None, *arguments: Any, **options: Any) -> float:
-        """The mAP over all directions, by the distance that was chosen."""
+        """The mAP or the rank correlation, by the distance that was chosen."""
         return self._fitted.score(views, y, *arguments, **options)
 
     def linear_map(self, view: int | str, n_components: int | None = None) -> tuple[Array, Array]:
@@ -213,6 +217,11 @@ class RPSACV(SelfTuning):
             if self.class_weight is not None:
                 raise ValueError("class_weight goes with labels; give triplets their own weights")
             return RPSA(**self._passed_on())
+        if task.measured:
+            raise ValueError(
+                "y holds measurements: use LCFSCV, or give triplets=AllTriplets.graded(y); if "
+                "they are classes, give them as text"
+            )
         model = SupervisedRPSA(**self._passed_on())
         model._check_labels(task.study)
         return model
@@ -232,11 +241,7 @@ class LCFSCV(SelfTuning):
             raise ValueError(
                 "LCFS regresses paired views on their labels; RPSACV takes pairs and triplets"
             )
-        model = LCFS(**self._passed_on())
-        if not model._has_classes(task.study):
-            raise ValueError("LCFSCV scores retrieval, so y must hold classes and not measurements")
-        model._check_labels(task.study)
-        return model
+        return LCFS(**self._passed_on(), targets="values" if task.measured else self.targets)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -251,10 +256,8 @@ class CoordinatesAlone(SelfTuning):
         if (best := validation.best("screen")) is None:
             raise validation.failure()
         settings: Any = best.settings | {"random_state": self.random_state}
-        model = NoLearning(**settings)
-        # Only RPSA can read the coordinates off triplets.
-        learner = RPSA(**settings) if task.supervision else model
-        self.best_estimator_, self.best_params_ = model._fit(task.prepare(learner)), best.settings
+        self.best_estimator_ = NoLearning(**settings)._fit(task.prepare(task.reader(**settings)))
+        self.best_params_ = best.settings
         return self
 
 

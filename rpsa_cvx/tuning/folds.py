@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,14 +10,18 @@ from numpy.typing import NDArray
 
 from rpsa_cvx import metrics
 from rpsa_cvx._utils.checks import Array, check_choice, check_count
+from rpsa_cvx.baselines import NoLearning
+from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.items import Items
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import unpack_views
 from rpsa_cvx.estimator import CommonSpaceEstimator, Training
+from rpsa_cvx.estimator.graded import is_graded, measurement_correlation, rating_correlation
 from rpsa_cvx.estimator.scoring import mean_over_directions
+from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.model_selection import TripletKFold
 from rpsa_cvx.model_selection.splitters import EVERY_FOLD, item_folds, staying_rows
-from rpsa_cvx.rpsa.estimator.from_triplets import given_supervision
+from rpsa_cvx.rpsa.estimator.from_triplets import RPSA, given_supervision
 
 HOLD_OUTS = ("items", "classes", "triplets")
 _FEWEST_TRIPLETS = 20  # to test on, in a fold that holds out items
@@ -31,7 +35,8 @@ class Task:
     supervision: dict[str, Any] = field(default_factory=dict)
     measure: Any = None
     new_classes: int = 0  # how many there are in all, if whole classes are held out
-    held_views: Any = None  # those whose items will be new, if the user named them
+    held_views: Any = None  # those whose items will be new, if not all views'
+    measured: bool = False  # whether the labels are measurements
 
     @classmethod
     def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:
@@ -44,18 +49,29 @@ class Task:
                 raise ValueError(
                     "pairs and weights go with triplets; plain pairs need only the views"
                 )
+            reader = LCFS(targets=settings.targets)
             options = {"unmatched": settings.unmatched, "unlabeled": settings.unlabeled}
+            options["minus_one_is_class"] = reader._minus_one_is_class
             study = match(views, y, sample_weight, **options)
+            measured = reader._has_measurements(study)
             if study.y is None and (len(study.rows) == 1 or not study.paired):
                 raise ValueError("give labels, triplets, or paired views to match with each other")
             if settings.measure == "fusion" and (study.y is None or not study.paired):
                 raise ValueError("measure='fusion' needs paired views and their labels")
             if held_views is not None and study.paired:
                 raise ValueError("hold_out names views, but paired views lose their items together")
-            return cls(study, measure=settings.measure, held_views=held_views)
+            if measured and settings.measure is not None:
+                raise ValueError("measure goes with classes; measurements have a rank correlation")
+            return cls(study, measure=settings.measure, held_views=held_views, measured=measured)
         if sample_weight is not None:
             raise ValueError("sample_weight goes with labels; give triplets their own weights")
         supervision = given_supervision(views, settings.unmatched, **given)
+        if is_graded(ratings := supervision["triplets"]):
+            if supervision["weights"] is not None or settings.hold_out == "triplets":
+                raise ValueError("graded triplets take no weights, and are held out by item")
+            items = Items(views, pairs=supervision["pairs"])
+            ratings.check_lengths(items.lengths)
+            return cls._of_items(items, [ratings.anchors[0].gallery_view], ratings)
         items = Items(views, triplets=supervision["triplets"], pairs=supervision["pairs"])
         if supervision["weights"] is not None:
             (only,) = items.comparisons
@@ -65,17 +81,19 @@ class Task:
         return cls._of_items(items, held_views)
 
     @classmethod
-    def _of_items(cls, items: Items, held_views: Any) -> Self:
+    def _of_items(cls, items: Items, held_views: Any, ratings: Any = None) -> Self:
         study = match(items.arrays, paired=False)
         study = replace(study, views=items, rows=[np.arange(n) for n in items.lengths])
-        supervision = {"triplets": items.triplets, "pairs": items.pairs, "weights": None}
+        supervision = {"triplets": ratings or items.triplets, "pairs": items.pairs, "weights": None}
         return cls(study, supervision, held_views=held_views)
 
     @cached_property
     def kind(self) -> str:
-        """``"triplets"``, ``"pairs"`` if a label hardly recurs within a view, or ``"classes"``."""
+        """What there is to learn from. Labels that hardly recur within a view are ``"pairs"``."""
         if self.supervision:
-            return "triplets"
+            return "ratings" if is_graded(self.supervision["triplets"]) else "triplets"
+        if self.measured:
+            return "measurements"
         labels = self.study.keep(~self._staying()).only_labeled().labels()
         few = any(not y.multiple and 2 * len(np.unique(y.codes)) > len(y) for y in labels if len(y))
         return "pairs" if few else "classes"
@@ -99,12 +117,22 @@ class Task:
             else self.n_items
         )
 
+    def reader(self, **settings: Any) -> Any:
+        """An estimator that can read coordinates off this kind of supervision."""
+        if self.measured:
+            return LCFS(**settings, targets="values")
+        return (RPSA if self.supervision else NoLearning)(**settings)
+
     def prepare(self, model: CommonSpaceEstimator) -> Training:
         """The training set in a model's features."""
         return model._prepare(self.study, **self.supervision)
 
     def score(self, embeddings: Sequence[Array], metric: str) -> float:
-        """The weighted accuracy on the triplets, or else the mean measure over the directions."""
+        """A rank correlation, the weighted accuracy on triplets, or else the mean measure."""
+        if self.kind == "ratings":
+            return rating_correlation(embeddings, self.supervision["triplets"], metric)
+        if self.measured:
+            return measurement_correlation(embeddings, self.study, metric)
         if self.supervision:
             return metrics.triplet_accuracy(
                 list(embeddings), self.supervision["triplets"], metric, weighted=True
@@ -119,9 +147,9 @@ class Task:
         self, n_splits: int, hold_out: Any, seed: int, most: int | None = None
     ) -> list[tuple[Self, Self]]:
         """Each fold's task to train on and to test on, among at most ``most`` items a view."""
-        hold_out = hold_out if self.held_views is None else "items"
+        hold_out = hold_out if isinstance(hold_out, str) else "items"
         check_choice(hold_out, "hold_out, unless a list of views,", HOLD_OUTS)
-        if hold_out == ("classes" if self.supervision else "triplets"):
+        if hold_out not in ("items", "classes" if self.kind == "pairs" else self.kind):
             raise ValueError(f"hold_out={hold_out!r} needs {hold_out}, and there are none")
         rng = np.random.default_rng(check_count(seed, "random_state", minimum=0))
         if self.supervision:
@@ -154,7 +182,7 @@ class Task:
         """Each item's fold, or -1 to leave it out. Items are dealt out class by class."""
         study = self.study
         classes = np.zeros(len(study.labeled), dtype=np.intp)
-        for items, y in zip(study.items, study.labels(), strict=True):
+        for items, y in () if self.measured else zip(study.items, study.labels(), strict=True):
             classes[items] = (
                 np.unique(y.codes, axis=0, return_inverse=True)[1].ravel()
                 if y.multiple
@@ -190,12 +218,20 @@ class Task:
                 for order in items.order
             ]
             splits = item_folds(items, dealt, staying_rows(items, self.held_views), n_splits)
-        folds = [(items[train], items[test]) for train, test in splits]
-        tested = sum(len(part) for _, test in folds for part in test.comparisons)
-        if hold_out == "items" and tested < _FEWEST_TRIPLETS * n_splits:
+        folds = [(self._of_chosen(train), self._of_chosen(test)) for train, test in splits]
+        tested = sum(len(part) for _, test in folds for part in test.study.views.comparisons)
+        if self.kind == "triplets" and hold_out == "items" and tested < _FEWEST_TRIPLETS * n_splits:
             raise ValueError(
                 "too few triplets lie wholly among the held-out items to choose by; if the model "
                 "is for further judgements of these same items, use hold_out='triplets'"
             )
-        task = partial(self._of_items, held_views=self.held_views)
-        return [(task(train), task(test)) for train, test in folds]
+        return folds
+
+    def _of_chosen(self, chosen: Any) -> Self:
+        """The task on some items, which are numbered through the views."""
+        items, ratings = self.study.views, None
+        if self.kind == "ratings":
+            block = (whole := self.supervision["triplets"]).anchors[0]
+            rated = np.isin(self.study.items[block.gallery_view], chosen)
+            ratings = AllTriplets.graded(whole.grades(block).T[rated], block[:2], block.rows.start)
+        return self._of_items(items[chosen], self.held_views, ratings)

@@ -54,7 +54,8 @@ def sized(settings: Settings, task: Task) -> Settings:
     if "C" not in settings or not task.supervision:
         return settings
     items, C = task.study.views, settings["C"]
-    total = sum(part.weights.sum() for part in items.comparisons) or 1.0
+    total = sum(part.weights.sum() for part in items.comparisons)
+    total = (task.supervision["triplets"].count if task.kind == "ratings" else total) or 1.0
     rest = {name: value for name, value in settings.items() if name != "C"}
     return {"gamma1": float(C * np.mean(items.lengths) / total), "gamma2": 0.01 * C} | rest
 

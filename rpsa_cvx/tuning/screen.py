@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rpsa_cvx import baselines, metrics
+from rpsa_cvx import metrics
 from rpsa_cvx.data.columns import learnt_columns
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.estimator.base import checked_views
@@ -21,7 +21,6 @@ from rpsa_cvx.estimator.coordinates import (
     class_probabilities,
 )
 from rpsa_cvx.estimator.features import MAP_SETTINGS, FeatureSettings, usual_power
-from rpsa_cvx.rpsa.estimator import RPSA
 from rpsa_cvx.tuning.folds import Task
 from rpsa_cvx.tuning.validation import Scores, Settings, Validation
 
@@ -99,8 +98,7 @@ def _score_map(
     ``thorough`` adds the outermost ridges, each power and each distance. ``nonlinear`` adds
     class coordinates.
     """
-    kind: Any = RPSA if train.supervision else baselines.NoLearning
-    model = kind(**settings, coordinates="canonical", random_state=seed)
+    model = train.reader(**settings, coordinates="canonical", random_state=seed)
     views, names, columns = checked_views(train.study)
     maps, features = FeatureSettings.of(model).scale_and_map(views, names, together=False)
     axes = FeatureSettings.of(model).principal_axes(features, len(features), together=False)

@@ -1,6 +1,7 @@
 """The self-tuned model beside the default and the baselines, on rows that chose no setting.
 
 Usage: python -m tests.benchmarks.tuning [NAME ...]
+       python -m tests.benchmarks.tuning intervals
 
 Three of the sets have no loader, and are read from the folder RPSA_CVX_DATA; see docs/datasets.md.
 """
@@ -8,11 +9,12 @@ Three of the sets have no loader, and are read from the folder RPSA_CVX_DATA; se
 import os
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from rpsa_cvx import RPSACV, SupervisedRPSA, datasets, metrics, readers
+from rpsa_cvx import RPSACV, SupervisedRPSA, baselines, compare_methods, datasets, metrics, readers
 from rpsa_cvx.tuning.compare import score_methods
 from rpsa_cvx.tuning.folds import Task
 from tests.benchmarks.timing import compile_loops, timed
@@ -64,12 +66,43 @@ def run(name):
         print(f"{name}: {type(model).__name__} {score:.3f} in {seconds:.1f} s {chosen}", flush=True)
     for names, kernels in ((LINEAR, False), (WITH_KERNELS, True)):
         names = names if name != "pairs" else ["CCA", "ridge regression", "coordinates alone"]
-        rows = score_methods(names, *tasks, RPSACV(measure=measure, kernels=kernels))
+        rows = score_methods(
+            {name: name for name in names}, *tasks, RPSACV(measure=measure, kernels=kernels)
+        )
         scores = ", ".join(f"{row.method} {row.score:.3f}" for row in rows)
         print(f"{name}, {'kernels allowed' if kernels else 'linear'}: {scores}", flush=True)
 
 
+def on_columns(columns, A, B):
+    return A[:, columns] @ B[:, columns].T
+
+
+def share_called_different(n_sets, signal, n_splits=5):
+    """Two methods each read half of the features, and ``signal`` scales the second half's."""
+    halves = {"first": slice(3), "second": slice(3, 6)}
+    methods = {
+        name: baselines.RidgeRegression(kernel=partial(on_columns, columns), preprocessing=None)
+        for name, columns in halves.items()
+    }
+    called = 0
+    for seed in range(n_sets):
+        rng, y = np.random.default_rng(seed), np.arange(60) % 3
+        means = 2 * np.hstack([np.eye(3), signal * np.eye(3)])[y]
+        views = list(means + rng.normal(size=(2, 60, 6)))
+        row = compare_methods(views, y, methods=methods, n_splits=n_splits).loc["second"]
+        called += not row["low"] <= 0 <= row["high"]
+    return called / n_sets
+
+
 if __name__ == "__main__":
+    if sys.argv[1:] == ["intervals"]:
+        for k in (3, 5, 10):
+            shares = share_called_different(400, 1.0, k), share_called_different(100, 0.5, k)
+            print(
+                f"{k} folds: {shares[0]:.3f} if equal, {shares[1]:.2f} at half the signal",
+                flush=True,
+            )
+        sys.exit()
     compile_loops()
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or SETS:

@@ -6,6 +6,17 @@ import pytest
 
 from rpsa_cvx import LCFS, datasets, experiments, metrics
 from rpsa_cvx.experiments import published
+from rpsa_cvx.tuning import paths, screen
+
+
+@pytest.fixture(autouse=True)
+def short_grids(monkeypatch):
+    """A search's time goes by its candidates. The whole grids are tested with the searches."""
+    monkeypatch.setattr(screen, "RIDGES", (0.01, 0.1, 1.0))
+    monkeypatch.setattr(screen, "_POWERS", (1.0,))
+    monkeypatch.setattr(screen, "FIRST_WIDTHS", (1.0,))
+    monkeypatch.setattr(screen, "WIDTHS", (1.0,))
+    monkeypatch.setattr(paths, "COMPONENTS", (8,))
 
 
 def table(result, start):
@@ -101,8 +112,8 @@ def test_bad_input(run, message):
 class TestQuickForms:
     @pytest.fixture
     def run(self, tmp_path):
-        def run(name):
-            result = experiments.reproduce(name, quick=True)
+        def run(name, data=None):
+            result = experiments.reproduce(name, data, quick=True)
             text, record, *figures = result.save(tmp_path)
             assert figures and all(path.read_bytes().startswith(b"\x89PNG") for path in figures)
             assert text.read_text().startswith(name)

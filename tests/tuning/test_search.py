@@ -4,7 +4,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -12,13 +11,10 @@ from rpsa_cvx import (
     LCFS,
     LCFSCV,
     RPSACV,
-    AllTriplets,
     SupervisedRPSA,
-    compare_methods,
     datasets,
     load_model,
     metrics,
-    plots,
     random_triplets,
 )
 from rpsa_cvx.tuning import candidates
@@ -34,7 +30,7 @@ VIEWS, Y = paired_data(n=36)
 def test_the_search_finds_the_kernel_that_rings_need(tuned, plain, tmp_path):
     rings = datasets.make_toy(30, layout="rings")
     train, test = (rings.subset(rows) for rows in rings.split())
-    model = clone(tuned()).fit(*train)
+    model = clone(tuned(cv=2)).fit(*train)
     assert model.score(*test) > plain().fit(*train).score(*test) + 0.2
     assert model.best_params_["kernel"] and model.solution_.converged
 
@@ -51,29 +47,16 @@ def test_the_search_finds_the_kernel_that_rings_need(tuned, plain, tmp_path):
 def test_plain_pairs():
     views, _ = paired_data(n=120, classes=4, noise=0.1)
     train, test = ([X[rows] for X in views] for rows in (slice(60), slice(60, None)))
-    assert RPSACV(kernels=False).fit(train).score(test) > SupervisedRPSA().fit(train).score(test)
+    assert RPSACV(kernels=False, cv=2).fit(train).score(test) > SupervisedRPSA().fit(train).score(
+        test
+    )
 
 
 @pytest.mark.parametrize("hold_out", ["items", "triplets"])
 def test_triplets(hold_out):
     triplets, unseen = (random_triplets([Y, Y], 2000, random_state=seed) for seed in (0, 1))
-    model = RPSACV(hold_out=hold_out, kernels=False).fit(VIEWS, triplets=triplets)
+    model = RPSACV(hold_out=hold_out, kernels=False, cv=2).fit(VIEWS, triplets=triplets)
     assert metrics.triplet_accuracy(model.transform(VIEWS), unseen, model.metric_) > 0.9
-
-
-def rated(n=60):
-    """Features, and six ratings of each item that are linear in them."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(n, 8))
-    return X, np.round(X @ rng.normal(size=(8, 6)) / 2)
-
-
-def test_attribute_codes_stay_in_every_fold():
-    X, ratings = rated()
-    known, new = (AllTriplets.graded(own).to_triplets() for own in (ratings[:30], ratings[30:]))
-    model = RPSACV(kernels=False, cv=2).fit([X[:30], np.eye(6)], triplets=known)
-    accuracy = metrics.triplet_accuracy(model.transform([X[30:], np.eye(6)]), new, model.metric_)
-    assert accuracy > 0.9 and model.best_score_ > 0.8
 
 
 @pytest.mark.parametrize("hold_out", ["items", ["images"]])
@@ -131,14 +114,14 @@ def test_the_tags_are_those_of_the_estimator_that_is_tuned(tuned, plain):
 @pytest.fixture(scope="module")
 def expected():
     with warnings.catch_warnings(action="ignore"):
-        return LCFSCV(kernels=False).fit(VIEWS, Y)
+        return LCFSCV(cv=2, kernels=False).fit(VIEWS, Y)
 
 
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
 def test_any_back_end_gives_the_same_scores_and_leaves_the_warning_filters(backend, expected):
     filters = list(warnings.filters)
     with joblib.parallel_config(backend=backend):
-        found = LCFSCV(kernels=False, n_jobs=2).fit(VIEWS, Y)
+        found = LCFSCV(cv=2, kernels=False, n_jobs=2).fit(VIEWS, Y)
     assert warnings.filters == filters
     assert found.cv_results_["mean_test_score"] == pytest.approx(
         expected.cv_results_["mean_test_score"]
@@ -154,7 +137,7 @@ def test_dask_gives_the_same_choice(expected):
         ),
         joblib.parallel_config(backend="dask"),
     ):
-        found = LCFSCV(kernels=False, n_jobs=2).fit(VIEWS, Y)
+        found = LCFSCV(cv=2, kernels=False, n_jobs=2).fit(VIEWS, Y)
     assert found.best_params_ == expected.best_params_
 
 
@@ -171,33 +154,8 @@ def test_dask_gives_the_same_choice(expected):
             "hold_out='triplets'",
         ),
         (lambda: LCFSCV().fit(VIEWS), "RPSACV takes pairs"),
-        (lambda: compare_methods(VIEWS, methods=["GMLDA"]), "for these data"),
     ],
 )
 def test_bad_input(fit, message):
     with pytest.raises(ValueError, match=message):
         fit()
-
-
-@pytest.mark.slow
-def test_every_method_beats_chance_on_classes_and_none_on_noise():
-    table = compare_methods(VIEWS, Y, n_splits=2, kernels=False)
-    assert {"RPSA", "LCFS", "GMLDA", "coordinates alone"} < set(table.index)
-    assert table.loc["chance", "score"] == pytest.approx(metrics.chance_level(Y[:18], Y[:18]))
-    assert table.index[-1] == "chance" and table["score"].iloc[-2] > 0.7
-    assert len(plots.comparison(table, ax=Figure().subplots()).get_yticklabels()) == len(table)
-
-    noise = list(np.random.default_rng(0).normal(size=(2, 60, 8)))
-    names = ["LCFS", "GMLDA", "no learning", "chance"]
-    scores = compare_methods(noise, np.arange(60) % 3, methods=names, n_splits=2)["score"]
-    assert np.ptp(scores) < 0.05
-
-
-@pytest.mark.slow
-def test_comparing_on_pairs_and_on_triplets():
-    pairs = compare_methods(VIEWS, n_splits=2, kernels=False)["score"]
-    assert pairs.index[-1] == "chance" and {"Procrustes", "ridge regression"} < set(pairs.index)
-    triplets = random_triplets([Y], 3000)
-    table = compare_methods(VIEWS[:1], triplets=triplets, hold_out="triplets", n_splits=2)
-    assert table.loc["RPSA", "score"] > table.loc["no learning", "score"] > 0.5
-    assert table.loc["chance", "score"] == 0.5
