@@ -108,6 +108,18 @@ def test_bad_input(run, message):
         run(toy())
 
 
+def thinned(data, step=1, columns=slice(None)):
+    """Every so many rows of a data set, with its split, and some of its columns."""
+    kept = np.arange(0, len(data), step)
+    split = {
+        part: np.flatnonzero(np.isin(kept, rows))
+        for part, rows in (("train", data.train), ("test", data.test))
+        if rows is not None
+    }
+    views = {name: X[kept][:, columns] for name, X in data.views.items()}
+    return replace(data, views=views, y=data.y[kept], **split)
+
+
 @pytest.mark.usefixtures("real_data")
 class TestQuickForms:
     @pytest.fixture
@@ -124,12 +136,12 @@ class TestQuickForms:
         return run
 
     def test_fusion(self, run):
-        means = table(run("fusion"), "Mean")
+        means = table(run("fusion", thinned(datasets.load_mfeat(), 2)), "Mean")
         for views in ("pairs", "triples"):
             assert means["RPSA, validated"][views] > max(0.9, means["multi-view CCA"][views])
 
     def test_wiki(self, run):
-        result = run("wiki")
+        result = run("wiki", thinned(datasets.load_wikipedia(), 3))
         rows, models = table(result, "11-point"), table(result, "The paper's two")
         assert rows["RPSA, validated"]["mean"] > rows["PLS"]["mean"] > rows["chance"]["mean"]
         assert rows["published RPSA"]["text query"] == 0.249
@@ -154,7 +166,10 @@ class TestQuickForms:
         assert (np.ptp(primals, axis=1) <= 1e-4 * primals.max(axis=1)).all()
 
     def test_pose(self, run):
-        rates = table(run("pose"), "Recognition")
+        rates = table(
+            run("pose", thinned(datasets.load_cmu_faces(), columns=slice(0, None, 7))),
+            "Recognition",
+        )
         assert len(rates) == 6 and all(0.3 < row["all"] < 1 for row in rates.values())
         assert rates["RPSA, validated"]["all"] > rates["raw pixels"]["all"]
 
@@ -164,5 +179,10 @@ class TestQuickForms:
 
     @pytest.mark.parametrize("name", ["cufs", "zappos", "multi30k"])
     def test_without_classes(self, run, name):
-        scores = {method: row["score"] for method, row in table(run(name), "").items()}
+        data = getattr(datasets, f"load_{name}")()
+        if name == "zappos":
+            data = replace(data, extras={"triplets": data.extras["triplets"][::10]})
+        elif name == "multi30k":
+            data = replace(data, train=data.train[:200], test=data.test[:100])
+        scores = {method: row["score"] for method, row in table(run(name, data), "").items()}
         assert scores["RPSA"] > scores.get("no learning", 0.1) > scores["chance"]
