@@ -16,7 +16,7 @@ from rpsa_cvx._utils.checks import Array, check_real
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.estimator.scoring import directions
-from rpsa_cvx.metrics.distances import Search
+from rpsa_cvx.metrics.distances import Distances
 
 
 def is_graded(triplets: Any) -> bool:
@@ -31,7 +31,7 @@ def rating_correlation(embeddings: Sequence[Array], ratings: Any, metric: str) -
     ratings.check_lengths([len(Z) for Z in embeddings])
     (block,) = ratings.anchors
     codes, items = embeddings[block.anchor_view][block.rows], embeddings[block.gallery_view]
-    search = Search(codes, items, metric, exclude_self=False)
+    search = Distances(codes, items, metric, exclude_self=False)
     return _mean_correlation(search, lambda rows: -ratings.grades(block)[rows])
 
 
@@ -41,7 +41,7 @@ def measurement_correlation(embeddings: Sequence[Array], study: Study, metric: s
     Y = [values[items] for items in study.items]
     scores = [
         _mean_correlation(
-            Search(embeddings[q], embeddings[g], metric, q == g), partial(_apart, Y[q], Y[g])
+            Distances(embeddings[q], embeddings[g], metric, q == g), partial(_apart, Y[q], Y[g])
         )
         for q, g in directions(len(Y))
         if len(Y[q]) and len(Y[g])
@@ -53,7 +53,7 @@ def _apart(queries: Array, gallery: Array, rows: slice) -> Array:
     return cdist(queries[rows], gallery)
 
 
-def _mean_correlation(search: Search, right_distances: Callable[[slice], Any]) -> float:
+def _mean_correlation(search: Distances, right_distances: Callable[[slice], Any]) -> float:
     correlations: list[float] = []
     for rows, keys in search.blocks():
         ranked = np.isfinite(keys)  # all but a query's own row

@@ -90,7 +90,9 @@ def grid(**options: Any) -> list[dict[str, Any]]:
 def self_tuned(estimator: str, seed: int, quick: bool, **options: Any) -> Method:
     """A row whose estimator validates its own settings, and is read by its own distance."""
     options = ({"cv": 2, "max_items": 60} if quick else {}) | options
-    return Method(grid(estimator=estimator, random_state=seed, **options))
+    return Method(
+        grid(estimator=estimator, random_state=seed, preprocessing="standardize", **options)
+    )
 
 
 def stratified_split(

@@ -112,7 +112,7 @@ def _compare(
 ) -> Result:
     result, quick = run.result, run.result.arguments["quick"]
     options |= {"cv": 2, "kernels": False} if quick else {}
-    tuner = RPSACV(random_state=result.arguments["seed"], **options)
+    tuner = RPSACV(random_state=result.arguments["seed"], preprocessing="standardize", **options)
     tasks = [[_task(tuner, run.data, triplets, rows) for rows in split[:2]] for split in run.splits]
     names = [name for name in applicable(tasks[0][1]) if name not in without]
     methods = {name: name for name in names if name in _QUICK_METHODS or not quick}

@@ -132,7 +132,7 @@ class LCFS(ConvexEstimator):
     def _has_measurements(self, study: Study) -> bool:
         if study.y is None or not study.paired or self._has_classes(study):
             return False
-        label_sets = np.isin(labels_or_values(self._targets(study)), (0, 1)).all()
+        label_sets = np.isin(target_matrix(self._targets(study)), (0, 1)).all()
         return self.targets == "values" or not label_sets
 
     def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:

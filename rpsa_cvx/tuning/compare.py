@@ -232,10 +232,10 @@ def _tune(name: str, validation: Validation, train: Task, tuner: SelfTuning) -> 
         return fitted.best_estimator_, fitted.best_params_
     if name == NO_LEARNING:
         model = baselines.NoLearning()
-        paths = [Path({"preprocessing": how}) for how in (None, "scale", "standardize")]
+        paths = [Path({"preprocessing": how}) for how in (None, "scale", tuner.preprocessing)]
     else:
         model, steps, _ = _BASELINES[name]
-        paths = [Path(own, steps) for own in _baseline_maps(validation, train, tuner.max_items)]
+        paths = [Path(own, steps) for own in _baseline_maps(validation, train, tuner)]
     model = clone(model).set_params(random_state=tuner.random_state)
     follow(validation, model, *paths)
     best = validation.best("fit", where=lambda own: name != NO_LEARNING or not own["n_components"])
@@ -244,12 +244,12 @@ def _tune(name: str, validation: Validation, train: Task, tuner: SelfTuning) -> 
     return model.set_params(**best.settings)._fit(train.prepare(model)), best.settings
 
 
-def _baseline_maps(screened: Validation, train: Task, max_items: int) -> list[dict[str, Any]]:
+def _baseline_maps(screened: Validation, train: Task, tuner: SelfTuning) -> list[dict[str, Any]]:
     """Both scalings and the screen's best kernel. Very wide views are first reduced."""
-    maps = [{"preprocessing": "standardize"}, {"preprocessing": "scale"}]
+    maps = [{"preprocessing": tuner.preprocessing}, {"preprocessing": "scale"}]
     found = map(candidates.without_coordinates, candidates.screened(screened))
     maps += [own for own in found if own not in maps]
-    if max(np.shape(X)[1] for X in train.views) <= 2 * max_items:
+    if max(np.shape(X)[1] for X in train.views) <= 2 * tuner.max_items:
         return maps
     return [own if "kernel" in own else own | {"coordinates": "pca"} for own in maps]
 

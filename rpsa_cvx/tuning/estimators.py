@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_count, check_number, warn
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, check_number, warn
 from rpsa_cvx.baselines import NoLearning
 from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
@@ -41,6 +41,8 @@ class SelfTuning(BaseEstimator):
         ``"fusion"`` is for a model whose ``fuse`` will be used: each fused item queries the others.
         Triplets are scored by their weighted accuracy, and ratings and measurements by their rank
         correlation.
+    preprocessing : {"auto", "standardize"}
+        The scaling of each column. The search also tries ``"scale"``, which has one factor a view.
     kernels : bool
         Whether to try kernels and class coordinates. Without them the model has a ``linear_map``.
     max_time : float, optional
@@ -62,7 +64,7 @@ class SelfTuning(BaseEstimator):
     ----------
     best_estimator_ : SupervisedRPSA, RPSA or LCFS
     best_params_ : dict
-        Its settings that are not the defaults.
+        The settings that the search gave it.
     best_score_ : float
         Its mean score over the folds. It won the search, so this flatters it a little.
     cv_results_ : dict of lists
@@ -75,6 +77,7 @@ class SelfTuning(BaseEstimator):
     cv: int = 3
     hold_out: Any = "items"
     measure: Any = None
+    preprocessing: str = "auto"
     kernels: bool = True
     max_time: float | None = None
     max_items: int = 3000
@@ -132,6 +135,7 @@ class SelfTuning(BaseEstimator):
 
         :meta private:
         """
+        check_choice(self.preprocessing, "preprocessing", ("auto", "standardize"))
         if self.max_time is not None:
             check_number(self.max_time, "max_time", positive=True)
         cv, most = check_count(self.cv, "cv", minimum=2), check_count(self.max_items, "max_items")
@@ -144,7 +148,7 @@ class SelfTuning(BaseEstimator):
         :meta private:
         """
         validation = self.validation(task)
-        screen(validation, task, self.kernels, self.random_state)
+        screen(validation, task, self.preprocessing, self.kernels, self.random_state)
         return validation
 
     def transform(self, views: Any, n_components: int | None = None) -> list[Array]:
@@ -185,7 +189,7 @@ class SelfTuning(BaseEstimator):
         return self.best_estimator_
 
     def _passed_on(self) -> dict[str, Any]:
-        names = "tol", "class_weight", "unmatched", "unlabeled", "random_state"
+        names = "preprocessing", "tol", "class_weight", "unmatched", "unlabeled", "random_state"
         return {name: getattr(self, name) for name in names}
 
     def _model(self, task: Task) -> Any:

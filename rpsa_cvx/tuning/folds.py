@@ -49,11 +49,10 @@ class Task:
                 raise ValueError(
                     "pairs and weights go with triplets; plain pairs need only the views"
                 )
-            reader = LCFS(targets=settings.targets)
             options = {"unmatched": settings.unmatched, "unlabeled": settings.unlabeled}
-            options["minus_one_is_class"] = reader._minus_one_is_class
+            options["minus_one_is_class"] = settings.targets == "values" or None
             study = match(views, y, sample_weight, **options)
-            measured = reader._has_measurements(study)
+            measured = LCFS(targets=settings.targets)._has_measurements(study)
             if study.y is None and (len(study.rows) == 1 or not study.paired):
                 raise ValueError("give labels, triplets, or paired views to match with each other")
             if settings.measure == "fusion" and (study.y is None or not study.paired):

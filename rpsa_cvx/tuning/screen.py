@@ -35,7 +35,9 @@ _MAX_CHI2_COLUMNS = 300  # that kernel has no matrix product to lean on
 _TELLING_FOLD, _FINALISTS = 150, 2
 
 
-def screen(validation: Validation, task: Task, kernels: bool, seed: int) -> None:
+def screen(
+    validation: Validation, task: Task, preprocessing: str, kernels: bool, seed: int
+) -> None:
     """Score the coordinates alone: every feature map roughly, and then the best thoroughly."""
 
     def run(on: Validation, maps: list[Settings], share: float, thorough: bool = False) -> None:
@@ -44,7 +46,7 @@ def screen(validation: Validation, task: Task, kernels: bool, seed: int) -> None
     first = validation
     if validation.folds[0][1].n_items >= _TELLING_FOLD and kernels:
         first = replace(validation, folds=validation.folds[:1], candidates=[])
-    maps, tried = _first_maps(task, kernels), []
+    maps, tried = _first_maps(task, preprocessing, kernels), []
     while maps:  # follow the kernel's width for as long as that helps
         run(first, maps, share=0.3)
         tried += maps
@@ -64,10 +66,10 @@ def _ranked_maps(validation: Validation) -> list[Settings]:
     return list({repr(sorted(own.items())): own for own in maps}.values())
 
 
-def _first_maps(task: Task, kernels: bool) -> list[Settings]:
+def _first_maps(task: Task, preprocessing: str, kernels: bool) -> list[Settings]:
     """The scalings and kernels to try first."""
     views, _, _ = checked_views(task.study)
-    scalings = [{"preprocessing": name} for name in ("standardize", "scale")]
+    scalings = [{"preprocessing": name} for name in (preprocessing, "scale")]
     if not kernels or max(X.shape[1] for X in views) * N_LANDMARKS > _MAX_KERNEL_ENTRIES:
         return scalings
     mapped = [own | {"kernel": "rbf"} for own in scalings]

@@ -19,6 +19,7 @@ from rpsa_cvx.tuning.compare import score_methods
 from rpsa_cvx.tuning.folds import Task
 from tests.benchmarks.timing import compile_loops, timed
 
+SCALING = {"preprocessing": "standardize"}
 LINEAR = ["CCA", "GMLDA", "semantic matching"]
 WITH_KERNELS = ["coordinates alone", "GMLDA", "semantic matching"]
 
@@ -57,9 +58,9 @@ SETS = {
 def run(name):
     train, test = SETS[name]()
     measure = metrics.recognition_rate if name == "pairs" else None
-    tuner = RPSACV(measure=measure)
+    tuner = RPSACV(**SCALING, measure=measure)
     tasks = [Task.of(tuner, *part) for part in (train, test)]
-    for model in (SupervisedRPSA(), tuner):
+    for model in (SupervisedRPSA(**SCALING), tuner):
         seconds, _ = timed(lambda model=model: model.fit(*train), 1)
         score = tasks[1].score(model.transform(test[0]), getattr(model, "metric_", "cosine"))
         chosen = getattr(model, "best_params_", "")
@@ -67,7 +68,9 @@ def run(name):
     for names, kernels in ((LINEAR, False), (WITH_KERNELS, True)):
         names = names if name != "pairs" else ["CCA", "ridge regression", "coordinates alone"]
         rows = score_methods(
-            {name: name for name in names}, *tasks, RPSACV(measure=measure, kernels=kernels)
+            {name: name for name in names},
+            *tasks,
+            RPSACV(**SCALING, measure=measure, kernels=kernels),
         )
         scores = ", ".join(f"{row.method} {row.score:.3f}" for row in rows)
         print(f"{name}, {'kernels allowed' if kernels else 'linear'}: {scores}", flush=True)

@@ -82,6 +82,14 @@ def test_folds_hold_out_what_will_be_new():
         assert sorted(held) == list(range(36))
 
 
+@pytest.mark.parametrize("options", [{}, {"preprocessing": "standardize"}])
+def test_the_search_follows_the_estimators_scaling_and_unlabelled_rows(options):
+    model = LCFSCV(cv=2, kernels=False, **options).fit(VIEWS, np.where(np.arange(36) < 6, -1, Y))
+    tried = {own.get("preprocessing") for own in model.cv_results_["params"]}
+    assert tried == {LCFS(**options).preprocessing, "scale", None}
+    assert model.solution_.U[0].shape[1] == 3
+
+
 def test_a_time_budget_still_ends_in_a_certified_model():
     with pytest.warns(UserWarning, match="ended the search early"):
         model = RPSACV(max_time=1e-9).fit(VIEWS, Y)
