@@ -64,6 +64,9 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
         paths += [Path(unchanged, steps)] * (
             len(task.views) > 1 and rank * len(task.views) <= 2 * _QUICK_ORDER
         )
+    if task.supervision and task.staying().any():
+        # Centred codes add up to zero, so without an offset their directions could not be free.
+        paths.append(Path({"offset": True}, steps))
     quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
     default = {"C": 10.0} if not task.supervision else {}
     paths.append(Path({}, [default]))

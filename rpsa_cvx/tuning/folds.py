@@ -93,7 +93,7 @@ class Task:
             return "ratings" if is_graded(self.supervision["triplets"]) else "triplets"
         if self.measured:
             return "measurements"
-        labels = self.study.keep(~self._staying()).only_labeled().labels()
+        labels = self.study.keep(~self.staying()).only_labeled().labels()
         few = any(not y.multiple and 2 * len(np.unique(y.codes)) > len(y) for y in labels if len(y))
         return "pairs" if few else "classes"
 
@@ -165,7 +165,7 @@ class Task:
             for f in range(n_splits)
         ]
 
-    def _staying(self) -> NDArray[np.bool_]:
+    def staying(self) -> NDArray[np.bool_]:
         """The items that no fold holds out. A paired item is more than its row of one view."""
         study = self.study
         if study.paired:
@@ -199,7 +199,7 @@ class Task:
             return np.where(
                 places < max(share * len(present), 2 * n_splits), places % n_splits, -1
             )[classes]
-        staying = self._staying()
+        staying = self.staying()
         if staying.all() or any(0 < (~staying[own]).sum() < 2 * n_splits for own in study.items):
             raise ValueError(f"{n_splits} folds need {2 * n_splits} rows to hold out of a view")
         view = study.present.argmax(axis=1) if not study.paired else np.zeros_like(classes)

@@ -41,11 +41,13 @@ def test_measurements_are_scored_by_spearmans_coefficient(n_views):
     assert 0.5 < np.mean(each) < 1 and model.score(views, y) == pytest.approx(np.mean(each))
 
 
-def test_rpsacv_holds_out_rated_items():
-    ratings = AllTriplets.graded(RATINGS[KNOWN])
-    model = RPSACV(**QUICK).fit([X[KNOWN], CODES], triplets=ratings)
-    assert model.score([X[NEW], CODES], AllTriplets.graded(RATINGS[NEW])) > 0.85
-    assert 0.6 < model.best_score_ < model.score([X[KNOWN], CODES], ratings)
+@pytest.mark.parametrize("n_attributes", [1, 3, 6])
+def test_rpsacv_holds_out_rated_items(n_attributes):
+    known, new = (AllTriplets.graded(RATINGS[rows, :n_attributes]) for rows in (KNOWN, NEW))
+    codes = np.eye(n_attributes)
+    model = RPSACV(**QUICK).fit([X[KNOWN], codes], triplets=known)
+    assert model.score([X[NEW], codes], new) > 0.85
+    assert 0.6 < model.best_score_ < model.score([X[KNOWN], codes], known)
 
 
 def test_attribute_codes_stay_in_every_fold_of_listed_triplets():
