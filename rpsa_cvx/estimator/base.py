@@ -316,7 +316,9 @@ class CommonSpaceEstimator(BaseEstimator):
         self.projections_: tuple[Array, ...]
         if self.projections_[0] is not None and not training.maps[0].untouched:
             both = zip(training.features, self.projections_, strict=True)
-            self._warn_if_collapsed(np.array([np.ptp(X @ W, axis=0).max() for X, W in both]))
+            embedded = [X @ W for X, W in both]  # a view of one row collapses only onto the origin
+            spreads = [(np.ptp(Z, axis=0) if len(Z) > 1 else abs(Z)).max() for Z in embedded]
+            self._warn_if_collapsed(np.array(spreads))
         return self
 
     def _check_views(self, count: int, names: tuple[str, ...] | None) -> None:
