@@ -29,7 +29,9 @@ from .lcfs.estimator import LCFS as LCFS
 from .lcfs.problem import LCFSProblem as LCFSProblem
 from .lcfs.solvers.admm import ADMM as ADMM
 from .lcfs.solvers.irls import IRLS as IRLS
+from .literal.dual import dual_oracle as dual_oracle
 from .loading import load_model as load_model
+from .model.own import SmoothLoss as SmoothLoss
 from .rpsa.estimator import RPSA as RPSA
 from .rpsa.estimator import SupervisedRPSA as SupervisedRPSA
 from .rpsa.problem import RPSAProblem as RPSAProblem
@@ -40,7 +42,6 @@ from .solving.solution import Solution as Solution
 from .solving.solve import oracle as oracle
 from .solving.solve import solve as solve
 from .solving.solve import solve_path as solve_path
-from .terms.losses import SmoothLoss as SmoothLoss
 from .tuning.compare import compare_methods as compare_methods
 from .tuning.estimators import LCFSCV as LCFSCV
 from .tuning.estimators import RPSACV as RPSACV

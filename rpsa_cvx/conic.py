@@ -1,25 +1,26 @@
 """What the cvxpy oracles share: parameters, and a solve whose answer the literal scorer checks."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
 
-from rpsa_cvx._utils.checks import check_choice, check_number, check_real
-from rpsa_cvx._utils.cones import run_conic
-from rpsa_cvx.solving.contracts import Bound, Problem, Start
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number, check_real
+from rpsa_cvx._utils.cones import run_conic, scalings
+from rpsa_cvx.literal.program import Program, fits, refuse_as_unbounded, refuse_if_infeasible
+from rpsa_cvx.literal.scorer import LiteralScorer
+from rpsa_cvx.solving.contracts import Problem, Start
 from rpsa_cvx.solving.monitor import Monitor
-from rpsa_cvx.solving.scorer import Dual, Primal, Scorer
-from rpsa_cvx.solving.solution import Certificate, Solution
+from rpsa_cvx.solving.scorer import Scorer
+from rpsa_cvx.solving.solution import Solution
 from rpsa_cvx.solving.solve import solve
-from rpsa_cvx.terms.written import infeasible
 
 _COARSEST_ACCURACY, _FINEST_ACCURACY = 1e-6, 1e-13
-_FINEST_FOR_A_VARIANT = 1e-11  # its lower bound comes from a conic solver too
 _TIGHTENING = 100
+_HAS_A_POINT = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
 
 
 class OracleModel(Problem):
@@ -43,19 +44,19 @@ class OracleModel(Problem):
     cvxpy_problem : cvxpy.Problem
     parameters : dict of cvxpy.Parameter
         The two gammas or lambdas, and the parameters in a user's terms, by name.
-    is_variant : bool
-        Whether it has a loss, regularizer or constraints that only cvxpy gives a lower bound for.
+    sizes : dict
+        The size to expect of each entry of the main variables, by which the model is scaled.
     """
 
     name = "cvxpy"
     default_solver = "SCS"
     cvxpy_problem: cp.Problem
+    sizes: Mapping[Any, Array]
     parameters: dict[str, Any] = {}  # noqa: RUF012
 
     def __init__(self, problem: Any, weights: Sequence[str], **terms: Any) -> None:
         changes = {name: term for name, term in terms.items() if term is not None}
         self.problem = problem.replace(**changes) if changes else problem
-        self.is_variant = getattr(self.problem, "is_variant", False)
         self.parameters = {
             name: cp.Parameter(name=name, nonneg=True, value=self.problem.parameters[name])
             for name in weights
@@ -75,8 +76,6 @@ class OracleModel(Problem):
     ) -> Solution:
         """Solve, tightening the conic solver until the problem's own gap is within ``tol``.
 
-        A variant's ``status`` is cvxpy's. If it has no lower bound, its ``gap`` is ``None``.
-
         Parameters
         ----------
         solver : str, optional
@@ -92,7 +91,7 @@ class OracleModel(Problem):
         Raises
         ------
         ValueError
-            If a variant is infeasible or unbounded.
+            If the formulation is infeasible or unbounded.
         """
         solver = self.default_solver if solver is None else str(solver).upper()
         check_choice(solver, "solver", cp.installed_solvers())
@@ -134,7 +133,7 @@ class OracleModel(Problem):
     @property
     def scorer(self) -> Scorer:
         if self._scorer is None or self._scorer.problem is not self.problem:
-            self._scorer = self._literal_scorer()
+            self._scorer = LiteralScorer(self.problem)
         return self._scorer
 
     @property
@@ -145,6 +144,10 @@ class OracleModel(Problem):
     def negligible(self) -> float:
         return self.problem.negligible
 
+    @property
+    def is_prepared(self) -> bool:
+        return self.problem.is_prepared
+
     def replace(self, **changes: Any) -> Self:
         """Set parameters of this model, or for any other change make a new one."""
         if not changes.keys() <= self.parameters.keys():
@@ -154,19 +157,6 @@ class OracleModel(Problem):
 
     def start_from(self, solution: Solution) -> Start:
         return Start()
-
-    def certify(self, primal_point: Primal, dual_point: Dual) -> Certificate:
-        return self.scorer.certificate(primal_point, dual_point)
-
-    def _literal_scorer(self) -> Scorer:
-        return self.problem.scorer
-
-    def _score(self) -> tuple[Primal, Dual]:
-        point, multipliers = self.answer()
-        if self.scorer.refusal:  # only the conic solver knows the objective
-            value = float(self.cvxpy_problem.solution.opt_val)
-            return Primal(value, value, self.scorer.projections(point), point), Dual(-np.inf, None)
-        return self.scorer.primal(point), self.scorer.dual(multipliers)
 
     def _set_parameters(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
@@ -183,13 +173,58 @@ class OracleModel(Problem):
         if not weights.items() <= self.problem.parameters.items():
             self.problem = self.problem.replace(**weights)
 
+    def iterate(self, solver: str | None, monitor: Monitor) -> str | None:
+        """Run a conic solver, more exactly each time, and then in other units."""
+        self.replace()  # a user may have set a parameter's value directly
+        solver, statuses = solver or self.default_solver, []
+        first = float(np.clip(monitor.tol / _TIGHTENING, _FINEST_ACCURACY, _COARSEST_ACCURACY))
+        for scaling in scalings(self.cvxpy_problem, self.sizes):
+            accuracy = first
+            while True:
+                limits = monitor.max_iter, monitor.time_left, scaling
+                statuses.append(run_conic(self.cvxpy_problem, solver, accuracy, *limits).status)
+                if statuses[-1] not in _HAS_A_POINT:
+                    break
+                if monitor.offer(self.name, *self.answer()):
+                    return None
+                if not self.add_constraints(monitor.target):
+                    if statuses[-1] != cp.OPTIMAL or accuracy == _FINEST_ACCURACY:
+                        break
+                    accuracy = max(accuracy / _TIGHTENING, _FINEST_ACCURACY)
+            if monitor.out_of_time or (monitor.max_iter and statuses[-1] in _HAS_A_POINT):
+                break
+        if monitor.primal.value == np.inf and not monitor.out_of_time:
+            refuse_if_infeasible(self.problem, self.problem.summands)
+        if cp.UNBOUNDED in statuses and monitor.dual.value == -np.inf:
+            refuse_as_unbounded(self.problem)
+        if not monitor.history and monitor.offer(self.name, *self.answer()):
+            return None
+        return f"{solver} got no closer (its own status is {statuses[-1]})"
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.problem!r})"
 
 
+class AnyOracle(OracleModel):
+    """The sum of any formulation's summands, for a method that has no oracle of its own."""
+
+    default_solver = "CLARABEL"
+
+    def __init__(self, problem: Any, live: bool = True) -> None:
+        super().__init__(problem, ())
+        if not fits(problem, [s for s in problem.summands if s.term.has_cvxpy]):
+            raise TooLargeError("this problem is too large for the cvxpy oracle; reduce its data")
+        self._program = Program(problem, problem.summands, live=live)
+        self.sizes = self._program.sizes
+        self.minimize(self._program.objective, self._program.constraints)
+
+    def answer(self) -> tuple[Any, Any]:
+        return self._program.point(), self.problem.dual_point(self._program.multipliers())
+
+
 @dataclass(frozen=True)
 class ConicSolver:
-    """Runs an installed conic solver on a model, more exactly each time, until the gap closes."""
+    """An installed conic solver, as one of a model's solvers."""
 
     name: str
     solver: str
@@ -202,32 +237,4 @@ class ConicSolver:
 
     def run(self, model: OracleModel, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
-        model.replace()  # a user may have set a parameter's value directly
-        finest = _FINEST_FOR_A_VARIANT if model.is_variant else _FINEST_ACCURACY
-        accuracy = float(np.clip(monitor.tol / _TIGHTENING, finest, _COARSEST_ACCURACY))
-        while True:
-            limits = monitor.max_iter, monitor.time_left
-            status = run_conic(model.cvxpy_problem, self.solver, accuracy, *limits)
-            if model.is_variant:
-                self._check_for_a_point(status)
-            primal, dual = model._score()
-            gapless = model.certify(primal, dual).gap is None
-            if model.is_variant and status == cp.OPTIMAL:
-                monitor.vouch(status)
-            if monitor.record(model.name, Bound(primal.upper, primal), Bound(dual.value, dual)):
-                return None
-            if model.is_variant and (status != cp.OPTIMAL or (gapless and primal.upper < np.inf)):
-                return status
-            if model.add_constraints(monitor.target):
-                continue
-            if status != cp.OPTIMAL or accuracy == finest:
-                return f"{self.solver} got no closer (its own status is {status})"
-            accuracy = max(accuracy / _TIGHTENING, finest)
-
-    def _check_for_a_point(self, status: str) -> None:
-        if status == cp.INFEASIBLE:
-            raise ValueError(infeasible(self.solver))
-        if status == cp.UNBOUNDED:
-            raise ValueError("this formulation is unbounded below; add a regularizer or a bound")
-        if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT):
-            raise cp.SolverError(f"{self.solver} returned no point ({status}). {self.advice}.")
+        return model.iterate(self.solver, monitor)

@@ -106,7 +106,7 @@ def support_triplets(problem: Any, solution: Solution, tol: float = 1e-3) -> pd.
     if u.isna().all():
         supports = (table["margin"] <= table["target"] + tol) & (table["weight"] > 0)
     else:
-        supports = u > tol * np.minimum(problem.gamma1 * table["weight"], u.max())
+        supports = u > tol * np.minimum(problem.loss_weight * table["weight"], u.max())
     return table[supports].sort_values(["multiplier", "margin"], ascending=[False, True])
 
 
@@ -120,7 +120,7 @@ def accuracy_by_type(problem: Any, solution: Solution, tol: float = 1e-3) -> pd.
     ignored. :class:`AllTriplets` are counted without being listed.
     """
     rows, tol = _comparisons(problem, solution), check_number(tol, "tol")
-    listed = _table(rows, solution.transform(problem.views))
+    listed = _table(rows, _embedded(problem, solution))
     kind = [column for column in listed if column.startswith("view_")]
     tables = [
         listed[kind].assign(
@@ -130,7 +130,7 @@ def accuracy_by_type(problem: Any, solution: Solution, tol: float = 1e-3) -> pd.
         )
     ] * bool(len(listed))
     if rows.unlisted is not None:
-        counts = _count_all(rows.unlisted, solution.transform(problem.views), rows.margin - tol)
+        counts = _count_all(rows.unlisted, _embedded(problem, solution), rows.margin - tol)
         table = pd.DataFrame(counts, columns=_TYPE + _COUNTS)
         if "view_l" in kind:
             table = table.assign(view_k=table["view_i"], view_l=table["view_k"])
@@ -209,6 +209,10 @@ def _comparisons(problem: Any, solution: Solution) -> Comparisons:
     return problem.comparisons
 
 
+def _embedded(problem: Any, solution: Solution) -> list[Array]:
+    return [X @ W for X, W in zip(problem.views, solution.projections, strict=True)]
+
+
 def _table(rows: Comparisons, embeddings: list[Array]) -> pd.DataFrame:
     """The listed comparisons, with each item's row and view."""
     starts, Z = np.cumsum([0, *rows.lengths]), np.vstack(embeddings)
@@ -233,7 +237,7 @@ def _triplet_table(problem: Any, solution: Solution) -> pd.DataFrame:
             "use accuracy_by_type, or a problem with a sample from random_triplets"
         )
     known = rows.unlisted is None and u is not None and _multipliers_belong(problem, solution)
-    table = _table(rows.listed(), solution.transform(problem.views))
+    table = _table(rows.listed(), _embedded(problem, solution))
     return table.assign(multiplier=u if known else np.nan)
 
 
@@ -241,8 +245,10 @@ def _multipliers_belong(problem: Any, solution: Solution) -> bool:
     """They are this problem's if they prove here the bound that they proved where they arose."""
     if solution.dual is None or np.size(solution.u) != problem.n_triplets:  # type: ignore[arg-type]
         return False
-    # A variant's scorer may draw a better bound from the same multipliers.
-    allowed = 1e-6 * abs(solution.dual) + problem.is_variant * abs(solution.primal - solution.dual)
+    # A conic solver may draw a better bound from the same multipliers.
+    allowed = 1e-6 * abs(solution.dual) + abs(solution.primal - solution.dual) * (
+        not problem.is_frobenius or not problem.is_separable
+    )
     return bool(abs(problem.dual(solution.dual_point) - solution.dual) <= allowed)
 
 

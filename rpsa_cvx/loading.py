@@ -10,10 +10,10 @@ from rpsa_cvx.estimator.kernels import KernelMap
 from rpsa_cvx.estimator.preprocessing import FeatureMap, Scaling
 from rpsa_cvx.lcfs.estimator import LCFS
 from rpsa_cvx.lcfs.problem import LCFSProblem
+from rpsa_cvx.model import saving
 from rpsa_cvx.rpsa.estimator import RPSA, SupervisedRPSA
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solution import Iteration, Solution
-from rpsa_cvx.terms import saving
 
 _ESTIMATORS = [RPSA, SupervisedRPSA, LCFS, baselines.NoLearning]
 _ESTIMATORS += [getattr(module, name) for module in (baselines, recipes) for name in module.__all__]
@@ -41,4 +41,5 @@ def load_model(path: str | os.PathLike[str]) -> CommonSpaceEstimator:
         check_consistent(model)
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
+    model.__setstate__(dict(vars(model)))  # as after unpickling
     return model

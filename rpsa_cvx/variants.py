@@ -8,15 +8,23 @@ from collections.abc import Callable
 from typing import Any
 
 from rpsa_cvx._utils.checks import check_count
-from rpsa_cvx.terms import losses, regularizers
-from rpsa_cvx.terms.base import Function, Term
-from rpsa_cvx.terms.model import Model
-from rpsa_cvx.terms.own import EigenvalueTerm, ProxTerm
+from rpsa_cvx._utils.moved import finder
+from rpsa_cvx.model import losses, regularizers
+from rpsa_cvx.model.base import Function, Term
+from rpsa_cvx.model.data import Model
+from rpsa_cvx.model.formulation import LinearMap, Summand
+from rpsa_cvx.model.own import CoupledLoss, EigenvalueTerm, ProxTerm
+from rpsa_cvx.problem import ConvexProblem
 
 __all__ = [
+    "ConvexProblem",
+    "CoupledLoss",
     "EigenvalueTerm",
+    "LinearMap",
     "Model",
     "ProxTerm",
+    "Summand",
+    "Term",
     "absolute_error",
     "eigenvalues_at_most",
     "frobenius",
@@ -54,9 +62,9 @@ l21_rows = regularizers.L21_ROWS
 #: The sum of the entries' absolute values, of A or of LCFS's U.
 l1 = regularizers.L1()
 #: ``tr A``, the trace norm of a positive semi-definite matrix, which favours low rank.
-trace = regularizers.Trace()
+trace = regularizers.TRACE
 #: ``tr(P^-1 A) - log det(P^-1 A) - D``, for the prior P or else I. It keeps A of full rank.
-log_det = regularizers.LogDet()
+log_det = regularizers.LOG_DET
 
 
 def softmax_in_blocks(size: int) -> Term:
@@ -93,6 +101,4 @@ def term(function: Callable[..., Any], name: str) -> Term:
     return Function(function, name)
 
 
-def _trace_at_most(bound: Any, A: Any) -> Any:
-    """What the constraint of an estimator pickled by the first release refers to."""
-    return regularizers.TraceAtMost(bound)(A)
+__getattr__ = finder(__name__)

@@ -97,6 +97,13 @@ def best_share(function: Callable[[float], float]) -> tuple[float, float]:
     best, previous = (function(1.0), 1.0), -np.inf
     for shortfall in 3.0 ** -np.arange(30):
         value = function(1 - shortfall)
+        if value == -np.inf < previous:  # the best lies at the edge, which is worth finding
+            inside = 3 * shortfall
+            for _ in range(4):
+                value = function(1 - (middle := (inside * shortfall) ** 0.5))
+                inside, shortfall = (inside, middle) if value == -np.inf else (middle, shortfall)
+                best = max(best, (value, 1 - middle))
+            break
         if value <= previous:
             break
         best, previous = max(best, (value, 1 - shortfall)), value

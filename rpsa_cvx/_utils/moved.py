@@ -1,24 +1,73 @@
-"""The earlier paths of modules. A pickle names the module that a class was in when it was made."""
+"""Where the classes and functions that released pickles name are now."""
 
 import sys
+from collections.abc import Callable
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
 
-from rpsa_cvx._utils.lazy import LazyModule
-
-MOVED = {
-    "all_triplets": "data.all_triplets",
-    "items": "data.items",
-    "kernels": "estimator.kernels",
-    "labels": "data.labels",
-    "preprocessing": "estimator.preprocessing",
-    "rpsa.losses": "terms.losses",
-    "rpsa.terms": "rpsa.cuts",
-    "solution": "solving.solution",
-    "triplets": "data.triplets",
-    "views": "data.views",
+# For each earlier module, its present one, and any names that went elsewhere.
+MOVED: dict[str, tuple[str, dict[str, str]]] = {
+    "kernels": ("estimator.kernels", {}),
+    "preprocessing": ("estimator.preprocessing", {}),
+    "solution": ("solving.solution", {}),
+    "rpsa.losses": ("model.own", {}),
+    "rpsa.terms": ("rpsa.cuts", {}),
+    "terms.base": ("model.base", {}),
+    "terms.own": ("model.own", {}),
+    "terms.regularizers": ("model.regularizers", {}),
+    "terms.losses": (
+        "model.losses",
+        {
+            "SmoothLoss": "model.own:SmoothLoss",
+            "_logistic": "model.losses:Logistic.value",
+            "_logistic_derivative": "model.losses:Logistic.derivative",
+            "_logistic_conjugate": "model.losses:Logistic.conjugate",
+            "_logistic_in_cvxpy": "variants:logistic",
+        },
+    ),
+    "rpsa.cuts": ("", {"Split": "_utils.moved:_Split"}),
+    "lcfs.formulation": ("", {"Multipliers": "_utils.moved:_Multipliers"}),
+    "variants": ("", {"_trace_at_most": "_utils.moved:_trace_at_most"}),
 }
 
 
+def finder(module: str) -> Callable[[str], Any]:
+    """The ``__getattr__`` of a module in the table."""
+    present, names = MOVED[module.removeprefix("rpsa_cvx.")]
+
+    def find(name: str) -> Any:
+        if name not in names and (name.startswith("__") or not present):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return resolve_name("rpsa_cvx." + names.get(name, f"{present}:{name}"))
+
+    return find
+
+
 def keep_old_paths() -> None:
-    """Make each earlier path importable, without loading its module until it is used."""
-    for old, new in MOVED.items():
-        sys.modules[f"rpsa_cvx.{old}"] = LazyModule(f"rpsa_cvx.{new}")
+    """Let pickle find each module that is gone, without loading anything until then."""
+    for name in (f"rpsa_cvx.{old}" for old, (present, _) in MOVED.items() if present):
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name])["__getattr__"] = finder(name)
+
+
+class _Split(dict[str, Any]):
+    """RPSA's dual point, when the other terms' multipliers had no names."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.update(
+            loss=state["triplets"], **{f"term {k}": Y for k, Y in enumerate(state["terms"])}
+        )
+
+
+class _Multipliers:
+    """The same for LCFS."""
+
+    def __new__(cls, fit: Any, trace_norm: Any, terms: Any) -> Any:
+        return {"fit": fit, "trace_norm": trace_norm} | {
+            f"term {k}": Y for k, Y in enumerate(terms)
+        }
+
+
+def _trace_at_most(bound: Any, A: Any) -> Any:
+    return resolve_name("rpsa_cvx.variants:trace_at_most")(bound)(A)

@@ -78,6 +78,11 @@ class Labels:
         return Labels(self.codes[rows], self.classes, left_out)
 
 
+def labels_through(labels: Sequence[Labels]) -> NDArray[Any]:
+    """All views' labels, one after another: each item's class, or its row of a 0/1 matrix."""
+    return np.concatenate([own.codes if own.multiple else own.classes[own.codes] for own in labels])
+
+
 def encode_labels(given: Sequence[Any], names: Sequence[str] | None = None) -> list[Labels]:
     """Encode the labels of several groups of items against one list of classes.
 

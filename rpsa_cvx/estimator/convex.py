@@ -1,7 +1,7 @@
 """The base of the estimators that state a convex problem."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,11 +11,12 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.estimator.base import CommonSpaceEstimator
+from rpsa_cvx.estimator.preprocessing import FeatureMap
 from rpsa_cvx.estimator.training import Training
-from rpsa_cvx.solving.solution import Solution
+from rpsa_cvx.model.base import Sum, Term
+from rpsa_cvx.model.saving import savable
+from rpsa_cvx.solving.solution import PreparedViews, Solution
 from rpsa_cvx.solving.solve import solve
-from rpsa_cvx.terms.base import Sum, Term
-from rpsa_cvx.terms.saving import savable
 
 _SUMS = ("regularizer", "constraints")
 _NESTED = tuple(f"{role}__" for role in _SUMS)
@@ -108,7 +109,7 @@ class ConvexEstimator(CommonSpaceEstimator):
         It is stated on the preprocessed features, so its solution cannot embed raw rows.
         :meth:`adopt` turns that solution into a fitted model.
         """
-        return self.formulate(self._training(views, y, sample_weight=sample_weight))
+        return self._state(self._training(views, y, sample_weight=sample_weight))
 
     def adopt(self, solution: Solution, views: Any, y: Any = None, **supervision: Any) -> Self:
         """Become the fitted model of a solution to ``make_problem(views, y, **supervision)``."""
@@ -139,6 +140,12 @@ class ConvexEstimator(CommonSpaceEstimator):
     def formulate(self, training: Training) -> Any:
         """State the problem on the preprocessed features. A new method overrides this alone."""
         raise NotImplementedError
+
+    def _state(self, training: Training) -> Any:
+        problem = self.formulate(training)
+        if _changes_features(training.maps):
+            problem.views = PreparedViews(problem.views)
+        return problem
 
     def _training(self, views: Any, y: Any, **supervision: Any) -> Training:
         return self._prepare(self._match(views, y, **supervision))
@@ -177,19 +184,31 @@ class ConvexEstimator(CommonSpaceEstimator):
 
     def _keep(self, solution: Solution, problem: Any, training: Training) -> None:
         copies = len(training.features) // len(solution.projections)  # views may share one map
-        self.solution_, self.projections_ = solution, solution.projections * copies
+        self.solution_ = replace(solution, is_prepared=_changes_features(training.maps))
+        self.projections_ = solution.projections * copies
         self.objective_at_zero_ = problem.objective_at_zero
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored solution may not say that its features were prepared."""
+        super().__setstate__(state)
+        if "solution_" in state and _changes_features(state["feature_maps_"]):
+            self.solution_ = replace(state["solution_"], is_prepared=True)
 
     def _start(self, problem: Any) -> Solution | None:
         last = getattr(self, "solution_", None) if self.warm_start else None
         return last if last and _fits(last, problem) else None
 
     def _collapsed_views(self, spreads: Array) -> IntArray:
-        if self.solution_.gap is None or self.solution_.caveat:
+        if self.solution_.gap is None or self.solution_.caveat or "cvxpy" in self.solution_.solver:
             no_better_than_zero = spreads.max() < 1e-3  # a conic solver's zero is only small
         else:
             no_better_than_zero = self.solution_.primal >= self.objective_at_zero_
         return np.arange(len(spreads)) if no_better_than_zero else super()._collapsed_views(spreads)
+
+
+def _changes_features(maps: Sequence[FeatureMap]) -> bool:
+    steps = ("before", "kernel", "after", "coordinates", "constants")
+    return any(getattr(own, step) is not None for own in maps for step in steps)
 
 
 def _fits(solution: Solution, problem: Any) -> bool:

@@ -101,11 +101,10 @@ class LCFS(ConvexEstimator):
             return encode_labels([study.targets()], ["y"])[0]
         y = study.targets()
         y = np.asanyarray(y) if hasattr(y, "__array__") else y  # all that scikit-learn promises
-        return (
-            check_real(y, "y").reshape(len(y), -1).view(RealTargets)
-            if self.targets == "values"
-            else y
-        )
+        if self.targets == "values":
+            return check_real(y, "y").reshape(len(y), -1).view(RealTargets)
+        given = labels_or_values(y, unlabeled=np.nan)  # the study has left those rows out
+        return given if isinstance(given, Labels) else given.view(RealTargets)
 
     def _all_targets(self, study: Study) -> Array:
         labeled = np.flatnonzero(study.labeled)

@@ -1,24 +1,32 @@
 """What an LCFS problem says: its checked data and its terms. Nothing here solves or scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number, check_real
 from rpsa_cvx._utils.lazy import cp
-from rpsa_cvx._utils.linalg import weakest_direction
-from rpsa_cvx.data.labels import Labels, encode_labels, has_fractions
-from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense
-from rpsa_cvx.terms.base import Sum, check_penalties, with_parameters
-from rpsa_cvx.terms.model import Model
-from rpsa_cvx.terms.regularizers import L21_ROWS
+from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE, weakest_direction
+from rpsa_cvx._utils.moved import finder
+from rpsa_cvx.data.labels import Labels, encode_labels, has_fractions, labels_through, read_labels
+from rpsa_cvx.data.names import item_names
+from rpsa_cvx.data.study import align
+from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense, unpack_views
+from rpsa_cvx.lcfs.maps import Coupled, Embedded, Stacked
+from rpsa_cvx.model.base import Sum, check_penalties, with_parameters
+from rpsa_cvx.model.data import Model
+from rpsa_cvx.model.formulation import Formulation, Summand, summands_of
+from rpsa_cvx.model.regularizers import FROBENIUS, L21_ROWS, L21Rows, TraceNorm
+from rpsa_cvx.solving.scorer import read_per_view
+from rpsa_cvx.solving.solution import PreparedViews
 
 COUPLINGS = ("concatenation", "difference")
 MAX_ENTRIES = 250_000_000
+MAX_CONE, MAX_COEFFICIENTS = 400, 5_000_000  # of the oracle
+_HARMLESS = 1e-13  # of the objective at zero: an allowance for rounding that need not be refined
 _BYTES_PER_ENTRY = 32  # a dense copy, its factors and LAPACK's workspace
 _SMALLEST_VALUE, _LARGEST_VALUE = 1e-60, 1e60
 _EXACT_FIT = 1e-20  # of the objective at zero: targets that are met to ten digits
@@ -29,15 +37,7 @@ class RealTargets(np.ndarray):
     """Marks a matrix as values to regress on, even if it is one column of whole numbers."""
 
 
-class Multipliers(NamedTuple):
-    """A variant's dual point. The first two parts add up to G, with the views side by side."""
-
-    fit: Array
-    trace_norm: Array
-    terms: tuple[Array, ...] = ()
-
-
-class LCFSFormulation:
+class LCFSFormulation(Formulation):
     """The arguments of :class:`~rpsa_cvx.LCFSProblem`, which both of its readings start from.
 
     Attributes
@@ -47,8 +47,18 @@ class LCFSFormulation:
     T : array of shape (n, c * number of views)
         ``[Y, Y, ...]``, weighted likewise.
     fit, penalty, limits : Sum
-        A loss of one's own, the regulariser that lambda1 multiplies, and the constraints.
+        The loss, the regulariser that lambda1 multiplies, and the constraints.
+    fits : list of lists of Summand
+        Each view's losses.
+    coupling_term : Summand or None
     """
+
+    symbol = "U"
+    conditions = {  # noqa: RUF012
+        "stationarity": "Z is not G + T after the trace norm's shrinkage",
+        "slackness": "a row of U that is not zero does not oppose its row of X' G",
+        "spectral slackness": "Z has weight in directions that the trace norm removes",
+    }
 
     def __init__(
         self,
@@ -63,17 +73,35 @@ class LCFSFormulation:
         regularizer: Any = None,
         constraints: Any = None,
     ) -> None:
-        self.views = check_views(views)
+        if any(item_names(part) is not None for part in (*unpack_views(views)[0], Y, weights)):
+            weights = weights if weights is None else align(views, weights)[1]
+            views, Y = align(views, Y)
+        self.views = (PreparedViews if isinstance(views, PreparedViews) else list)(
+            check_views(views)
+        )
         check_paired(self.views, "LCFS")
         self._set_penalties(lambda1, lambda2, coupling)
-        self.Y = _targets(Y, self.views)
-        self._take_weights(weights, own_loss=loss is not None)
+        if Y is None:
+            raise ValueError("Y is required: a label or a row of targets per item")
+        given = labels_or_values(Y)
+        self.Y = _targets(given, self.views)
+        labelled = given.compared if isinstance(given, Labels) else np.ones(len(self.Y), bool)
+        self._take_weights(
+            labelled,
+            weights,
+            own_loss=loss is not None and Sum.of(loss).merged().terms != (FROBENIUS,),
+        )
         for v, view in enumerate(self.X):
             _check_range(view, f"view {v}")
         _check_range(self.T, "Y")
         _check_not_tiny(abs(self.T).max(), "Y")
-        self.model = Model(self.views, Y=self.Y)
+        self._given_Y = given if isinstance(given, Labels) else self.Y.view(RealTargets)
+        y = labels_through([given] * len(self.views)) if isinstance(given, Labels) else None
+        self.model = Model(self.views, Y=self.Y, y=y, row_weights=self.weights)
+        self.shape = self.model.order, self.Y.shape[1]
+        self.scale = float(np.vdot(self.T, self.T)) / 2 or 1.0
         self._take_terms(loss, regularizer, constraints)
+        self._state()
 
     def _set_penalties(self, lambda1: float, lambda2: float, coupling: str) -> None:
         self.lambda1 = check_number(lambda1, "lambda1")
@@ -89,8 +117,9 @@ class LCFSFormulation:
             raise ValueError(f"coupling='difference' needs two views, got {len(self.views)}")
         self.coupling = coupling
 
-    def _take_weights(self, weights: Any, own_loss: bool) -> None:
+    def _take_weights(self, labelled: Any, weights: Any, own_loss: bool) -> None:
         n, n_views = len(self.Y), len(self.views)
+        weights = labelled if weights is None and not labelled.all() else weights
         self.weights = None if weights is None else check_real(weights, "weights")
         self.X, self.T = self.views, np.tile(self.Y, n_views)
         if self.weights is None:
@@ -100,6 +129,7 @@ class LCFSFormulation:
                 f"weights must be non-negative, with shape ({n},) or ({n}, {n_views}); got shape "
                 f"{self.weights.shape} and a least value of {self.weights.min(initial=0):g}"
             )
+        self.weights = (self.weights.T * labelled).T
         if own_loss and not np.isin(self.weights, (0, 1)).all():
             raise ValueError(
                 "with a loss of your own, weights must be 0 or 1; weight the loss itself"
@@ -110,40 +140,149 @@ class LCFSFormulation:
 
     def _take_terms(self, loss: Any, regularizer: Any, constraints: Any) -> None:
         self.loss, self.regularizer, self.constraints = loss, regularizer, constraints
-        self.fit = Sum.of(loss, "loss")
+        self.fit = Sum.of(FROBENIUS if loss is None else loss, "loss").merged()
+        if not self.fit.terms:
+            raise ValueError("LCFS needs a loss with a positive weight")
         self.penalty, self.limits = check_penalties(
             L21_ROWS if regularizer is None else regularizer, constraints
         )
-        shape = self.model.order, self.Y.shape[1]
         for term in self.penalty.terms:
-            term.check(self.model, shape, lambda U: (U, self.per_view(cp.Constant(U))))
+            term.check(self.model, self.shape, lambda U: (U, self.per_view(cp.Constant(U))))
         for term in self.fit.terms:
             term.check(self.model, self.Y.shape, lambda R: (R, cp.Constant(R)))
 
-    def per_view(self, U: Any) -> list[Any]:
-        """Cut the stacked U, an array or a cvxpy expression, into the views' own."""
-        edges = np.cumsum([0, *(X.shape[1] for X in self.views)]).tolist()
-        return [U[start:stop] for start, stop in pairwise(edges)]
+    def _state(self) -> None:
+        """Make the summands, for the present lambdas."""
+        on_U, targets = Stacked(self.shape, self.per_view), np.hsplit(self.T, len(self.X))
+        limits = summands_of(self.limits, on_U, role="constraints", condition="slackness")
+        penalty = (self.lambda1 * self.penalty).merged()
+        about = {"role": "regularizer", "condition": "slackness"}
+        self.penalties = [*summands_of(penalty, on_U, limits, **about), *limits]
+        self.embedded = [
+            Embedded(X, self.model.columns(v), self.shape, T)
+            for v, (X, T) in enumerate(zip(self.X, targets, strict=True))
+        ]
+        self.fits = [
+            summands_of(self.fit, own, suffix=f" of view {v}")
+            for v, own in enumerate(self.embedded)
+        ]
+        self.coupling_term, both = None, Coupled(self.embedded, self.coupling)
+        if self.lambda2:
+            about = {"role": "coupling", "condition": "spectral slackness"}
+            self.coupling_term = Summand("coupling", TraceNorm(), both, self.lambda2, **about)
+        coupling = [self.coupling_term] if self.coupling_term else []
+        self.data_terms = [*(s for own in self.fits for s in own), *coupling]
 
     @property
-    def is_variant(self) -> bool:
-        """Whether its loss, regulariser or constraints are other than the poster's."""
-        return bool(self.fit.terms or self.limits.terms) or self.penalty != Sum.of(L21_ROWS)
+    def is_least_squares(self) -> bool:
+        """Whether the loss is a multiple of the poster's."""
+        return self.fit.terms == (FROBENIUS,)
 
     @property
-    def curvature(self) -> float:
-        """Least squares is 1-strongly convex in the embedding Z, though not in U."""
-        return 0.0 if self.fit.terms else 1.0
+    def row_weight(self) -> float:
+        """That of the l21 norm: lambda1, times any weight that it was given."""
+        return self.lambda1 * self.penalty.weight_of(L21_ROWS)
+
+    @property
+    def is_l21(self) -> bool:
+        """Whether it is the poster's problem: least squares, and no penalty on U but l21."""
+        is_plain = self.is_least_squares and self.fit.weights == (1.0,)
+        return is_plain and all(type(s.term) is L21Rows for s in self.penalties)
+
+    @property
+    def curved(self) -> list[Summand]:
+        """Least squares is strongly convex in the embedding Z, though not in U."""
+        return [own[0] for own in self.fits] if self.is_least_squares else []
+
+    def measured(self, x: Array) -> Array:
+        return np.hstack([view.apply(x) for view in self.embedded])
 
     @property
     def negligible(self) -> float:
         """Targets can be met exactly, and then rounding alone is left of the objective."""
+        if not (self.is_least_squares and all(s.term.is_nonnegative for s in self.penalties)):
+            return 0.0
         linear = self.coupling == "difference" and self.lambda2 > 0
-        return (
-            0.0
-            if self.is_variant
-            else (_EXACT_MATCH if linear else _EXACT_FIT) * float(np.vdot(self.T, self.T)) / 2
-        )
+        return (_EXACT_MATCH if linear else _EXACT_FIT) * float(np.vdot(self.T, self.T)) / 2
+
+    @cached_property
+    def lengths(self) -> Array:
+        """The length of each feature's column, or 1 for a column of zeros."""
+        lengths = np.concatenate([view.lengths for view in self.embedded])
+        return np.where(lengths > 0, lengths, 1.0)
+
+    def natural_sizes(self) -> Array:
+        return (float(np.linalg.norm(self.Y)) or 1.0) / self.lengths
+
+    def reach(self, errors: Array) -> float:
+        """A norm of U cannot exceed the objective at zero, nor the embedding twice the targets."""
+        largest = [s.term.largest_entry(self.scale / s.weight) for s in self.penalties]
+        by_penalty = float(errors.max() and errors.max() * min(largest, default=np.inf))
+        if by_penalty <= _HARMLESS * self.scale:
+            return by_penalty
+        by_fit = np.linalg.norm(errors / self.lengths) * np.linalg.norm(self.T) / self.weakest
+        return min(by_penalty, float(by_fit))
+
+    def read_multipliers(self, given: Any) -> dict[str, Array]:
+        """A bare G is split as least squares would split it, or else goes to the loss."""
+        if isinstance(given, Mapping):
+            return super().read_multipliers(given)
+        G, read = read_per_view(given, "G", [self.Y.shape] * len(self.X)), {}
+        if (coupling := self.coupling_term) is not None:
+            both: Any = coupling.map
+            S = np.zeros(both.shape)
+            if self.is_least_squares:
+                wanted = both.joined(
+                    [Gv + s.weight * s.map.target for Gv, s in zip(G, self.curved, strict=True)]
+                )
+                S = coupling.weight * TraceNorm().clip(wanted / coupling.weight)
+            G, read = (
+                [Gv - Sv for Gv, Sv in zip(G, both.per_view(S), strict=True)],
+                {coupling.name: S},
+            )
+        return read | {own[0].name: Gv for own, Gv in zip(self.fits, G, strict=True)}
+
+    def dual_point(self, multipliers: Mapping[str, Array]) -> Any:
+        """For least squares with one penalty, the sum G of each view's multipliers says it all."""
+        if not (self.is_least_squares and len(self.penalties) <= 1) or self.limits.terms:
+            return dict(multipliers)
+        G = [multipliers[s.name] for s in self.curved]
+        if (coupling := self.coupling_term) is None:
+            return tuple(G)
+        parts = coupling.map.per_view(multipliers[coupling.name])  # type: ignore[attr-defined]
+        return tuple(Gv + Sv for Gv, Sv in zip(G, parts, strict=True))
+
+    def cancel(self, multipliers: dict[str, Array], slack: Array) -> dict[str, Array]:
+        """Move each view's G by least squares."""
+        moved, scaled = dict(multipliers), slack / self.lengths[:, None]
+        for view, own in zip(self.embedded, self.fits, strict=True):
+            X = to_dense(view.X) / self.lengths[view.rows]
+            move = np.linalg.lstsq(X.T, scaled[view.rows], rcond=NEGLIGIBLE_SINGULAR_VALUE)[0]
+            moved[own[0].name] = moved[own[0].name] - move
+        return moved
+
+    def locate(
+        self, x: Array, multipliers: Mapping[str, Array], parts: Mapping[str, Any]
+    ) -> dict[str, tuple[str, Array, Any]]:
+        shares = np.array([sum(np.sum(parts.get(s.name, 0)) for s in own) for own in self.fits])
+        places: dict[str, Any] = {"stationarity": ("view", shares, range(len(shares)))}
+        if self.is_l21 and self.penalties and (name := self.penalties[0].name) in multipliers:
+            shares = self.row_weight * np.linalg.norm(x, axis=1) - np.sum(multipliers[name] * x, 1)
+            names = [f"{j} of view {v}" for v, X in enumerate(self.X) for j in range(X.shape[1])]
+            places["slackness"] = "feature", shares, names
+        return places
+
+    def oracle_size(self, shrink: bool = True) -> tuple[int, int]:
+        """The order of the oracle's cone, and its number of coefficients."""
+        (n, c), D = self.Y.shape, self.model.order
+        rows = min(n, D + c) if shrink else n
+        order = rows + c * len(self.views)
+        return order, (rows + n * (not self.is_least_squares)) * D * c + order**2
+
+    def fits_the_oracle(self, shrink: bool = True) -> bool:
+        """Whether both are within their limits."""
+        order, coefficients = self.oracle_size(shrink)
+        return order <= MAX_CONE and coefficients <= MAX_COEFFICIENTS
 
     @cached_property
     def weakest(self) -> float:
@@ -160,7 +299,7 @@ class LCFSFormulation:
         """A copy with some arguments or :attr:`parameters` changed."""
         names = "views Y lambda1 lambda2 coupling weights loss regularizer constraints"
         arguments = {name: getattr(self, name) for name in names.split()}
-        arguments["Y"] = self.Y.view(RealTargets)
+        arguments["Y"] = self._given_Y
         return type(self)(**with_parameters(arguments, changes, self.penalty, self.limits))
 
     def __repr__(self) -> str:
@@ -174,11 +313,8 @@ class LCFSFormulation:
         )
 
 
-def _targets(Y: Any, views: Sequence[Matrix]) -> Array:
+def _targets(given: Labels | Array, views: Sequence[Matrix]) -> Array:
     """Return the read-only n x c matrix of targets, once the problem is known to fit."""
-    if Y is None:
-        raise ValueError("Y is required: a label or a row of targets per item")
-    given = labels_or_values(Y)
     n = views[0].shape[0]
     if len(given) != n:
         raise ValueError(f"the views have {n} rows, but Y has {len(given)}")
@@ -197,7 +333,7 @@ def target_matrix(Y: Any) -> Array:
     return np.array(given.indicator() if isinstance(given, Labels) else given, dtype=np.float64)
 
 
-def labels_or_values(Y: Any) -> Labels | Array:
+def labels_or_values(Y: Any, unlabeled: Any = None) -> Labels | Array:
     """Tell classes from values to regress on."""
     if isinstance(Y, Labels | RealTargets):
         return Y
@@ -208,10 +344,9 @@ def labels_or_values(Y: Any) -> Labels | Array:
         raise ValueError("Y has rows of different lengths; give label sets as sets") from error
     if len(shape) == 2 and shape[1] != 1:
         return check_real(Y, "Y")
-    labels = encode_labels([Y], ["Y"])[0]
-    if has_fractions(labels):
+    if has_fractions(encode_labels([Y], ["Y"])[0]):
         return check_real(Y, "Y").reshape(-1, 1)
-    return labels
+    return read_labels([Y], ["Y"], unlabeled)[0]
 
 
 def _check_range(matrix: Matrix, name: str) -> None:
@@ -235,3 +370,6 @@ def _check_size(views: Sequence[Matrix], c: int) -> None:
             f"{MAX_ENTRIES:,} entries); use fewer items, or reduce the features first, for "
             "example with scikit-learn's TruncatedSVD"
         )
+
+
+__getattr__ = finder(__name__)

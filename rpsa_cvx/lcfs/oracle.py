@@ -1,6 +1,7 @@
 """The poster's objective in cvxpy."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -10,12 +11,12 @@ from rpsa_cvx._utils.checks import Array, TooLargeError
 from rpsa_cvx._utils.cones import found
 from rpsa_cvx.conic import OracleModel
 from rpsa_cvx.data.views import to_dense
-from rpsa_cvx.lcfs.formulation import LCFSFormulation, Multipliers
-from rpsa_cvx.lcfs.literal_variant import write_loss
-from rpsa_cvx.terms.written import Written
+from rpsa_cvx.lcfs.formulation import MAX_COEFFICIENTS, MAX_CONE, LCFSFormulation
+from rpsa_cvx.lcfs.maps import Stacked
+from rpsa_cvx.literal.program import total
+from rpsa_cvx.model.formulation import Point, summands_of
+from rpsa_cvx.model.written import Written
 
-MAX_ORDER = 400
-MAX_COEFFICIENTS = 5_000_000
 _BYTES_PER_COEFFICIENT = 400  # cvxpy's sparse copies and SCS's factorisation
 
 
@@ -31,6 +32,8 @@ class LCFSOracle(OracleModel):
         They replace the problem's own.
     shrink : bool
         Whether to apply :func:`shrink_rows_by_qr` first. A user's loss sees every row regardless.
+    live : bool
+        Whether a user's cvxpy parameters stay in the model, rather than their present values.
 
     Attributes
     ----------
@@ -45,11 +48,12 @@ class LCFSOracle(OracleModel):
         constraints: Callable[..., Any] | None = None,
         *,
         shrink: bool = True,
+        live: bool = True,
     ) -> None:
         terms = {"loss": loss, "regularizer": regularizer, "constraints": constraints}
         super().__init__(problem, ("lambda1", "lambda2"), **terms)
         problem = self.problem
-        _check_size(problem, shrink, own_loss=bool(problem.fit.terms))
+        _check_size(problem, shrink)
         views, targets = [to_dense(X) for X in problem.X], np.hsplit(problem.T, len(problem.X))
         if not shrink:
             self._Q, X, T = np.eye(len(problem.T)), views, targets
@@ -63,25 +67,38 @@ class LCFSOracle(OracleModel):
         Z = [cp.Variable(T[v].shape, name=f"Z{v}") for v in V]
         # The multipliers of these constraints are the dual point G.
         self._embeddings, self._residuals = [X[v] @ U[v] == Z[v] for v in V], []
-        fit = sum(cp.sum_squares(Z[v] - T[v]) / 2 for v in V)
-        if problem.fit.terms:
-            R = [cp.Variable(problem.Y.shape, name=f"R{v}") for v in V]
-            self._residuals = [views[v] @ U[v] - targets[v] == R[v] for v in V]
-            fit = write_loss(problem, R)
-        own = Written(None, problem.penalty, problem.limits, problem.model, U)
+        self.sizes = dict(zip(U, problem.per_view(problem.sizes), strict=True))
+        fits, R = [own[0] for own in problem.fits], [Z[v] - T[v] for v in V]
+        if not problem.is_least_squares:
+            own = [cp.Variable(problem.Y.shape, name=f"R{v}") for v in V]
+            self._residuals = [views[v] @ U[v] - targets[v] == own[v] for v in V]
+            fits, R = (
+                [s for view in problem.fits for s in view],
+                [own[v] for v in V for _ in problem.fits[v]],
+            )
+        limits = [s for s in problem.penalties if s.role == "constraints"]
+        on_U = Stacked(problem.shape, lambda _: U)
+        penalties = summands_of(problem.penalty.merged(), on_U, limits, role="regularizer")
+        summands = [*fits, *penalties, *(replace(s, map=on_U) for s in limits)]
+        self._written = Written(
+            summands, [*R, *[cp.vstack(U)] * (len(summands) - len(R))], problem.model, live
+        )
         coupled = cp.hstack(Z) if problem.coupling == "concatenation" else Z[0] - Z[1]
         self.minimize(
-            fit + self.times("lambda1", own.penalty) + self.times("lambda2", cp.normNuc(coupled)),
-            [*self._embeddings, *self._residuals, *own.constraints],
+            total(self._written, fits)
+            + self.times("lambda1", total(self._written, penalties))
+            + self.times("lambda2", cp.normNuc(coupled)),
+            [*self._embeddings, *self._residuals, *self._written.all_constraints],
         )
 
-    def answer(self) -> tuple[list[Array], Any]:
-        U = [found(Uv.value, Uv.shape) for Uv in self.U]
-        G = [self._Q @ found(link.dual_value, link.shape) for link in self._embeddings]
-        if not self._residuals:
-            return U, G
-        fit = [found(link.dual_value, link.shape) for link in self._residuals]
-        return U, Multipliers(np.hstack(fit), np.hstack(G))
+    def answer(self) -> tuple[Point, Any]:
+        problem, U = self.problem, np.vstack([found(Uv.value, Uv.shape) for Uv in self.U])
+        G: Any = [self._Q @ found(link.dual_value, link.shape) for link in self._embeddings]
+        if self._residuals:  # then G is the trace norm's alone
+            both, coupling = zip(problem.fits, self._residuals, strict=True), problem.coupling_term
+            G = {coupling.name: coupling.map.joined(G)} if coupling else {}
+            G |= {own[0].name: found(link.dual_value, link.shape) for own, link in both}
+        return Point(U, variables=self._written.values()), G
 
 
 def shrink_rows_by_qr(views: Sequence[Array], Y: Array) -> tuple[Array, list[Array], Array]:
@@ -95,16 +112,17 @@ def shrink_rows_by_qr(views: Sequence[Array], Y: Array) -> tuple[Array, list[Arr
     return Q, shrunk, T
 
 
-def _check_size(problem: LCFSFormulation, shrink: bool, own_loss: bool) -> None:
-    (n, c), D = problem.Y.shape, sum(X.shape[1] for X in problem.views)
-    rows = min(n, D + c) if shrink else n
-    order = rows + c * len(problem.views)
-    coefficients = (rows + n * own_loss) * D * c + order**2
-    if order > MAX_ORDER or coefficients > MAX_COEFFICIENTS:
+def _check_size(problem: LCFSFormulation, shrink: bool) -> None:
+    (n, c), D, (order, coefficients) = (
+        problem.Y.shape,
+        problem.shape[0],
+        problem.oracle_size(shrink),
+    )
+    if not problem.fits_the_oracle(shrink):
         raise TooLargeError(
             f"the cvxpy oracle for {n:,} items, {D:,} features and {c:,} targets would hold a cone "
             f"of order {order:,} and {coefficients:,} coefficients in about "
             f"{coefficients * _BYTES_PER_COEFFICIENT / 1e9:,.1f} GB (the limits are order "
-            f"{MAX_ORDER} and {MAX_COEFFICIENTS:,} coefficients); use solver='admm', or for a "
-            "variant reduce the features and sample the items"
+            f"{MAX_CONE} and {MAX_COEFFICIENTS:,} coefficients); use solver='admm', or with "
+            "other terms 'auto'"
         )

@@ -121,5 +121,5 @@ def _spread(heading: str, column: pd.Series) -> list[tuple[str, Any]]:
 def _require(path: Path, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise ImportError(
-            f"reading {path} needs the extra 'tables': pip install 'rpsa-cvx[tables]'"
+            f"reading {path} needs the extra 'tables': pip install '.[tables]' in a clone"
         )

@@ -11,9 +11,10 @@ from sklearn.neighbors import kneighbors_graph
 from rpsa_cvx import LCFS, LCFSProblem, variants
 from rpsa_cvx._utils.checks import Array, check_count, check_number
 from rpsa_cvx._utils.lazy import cp
+from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.data.views import to_dense
 from rpsa_cvx.estimator import Training
-from rpsa_cvx.terms.base import Sum
+from rpsa_cvx.model.base import Sum
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -75,20 +76,26 @@ class JFSSL(LCFS):
 
 
 def _quadratic(Q: Array) -> variants.ProxTerm:
-    """``1/2 tr(U' Q U)``. In the eigenvectors of Q, its prox and its conjugate are divisions."""
-    values, vectors = np.linalg.eigh(Q)
-    kept = values > 1e-10 * values[-1]
+    """``1/2 tr(U' Q U) = 1/2 |R U|^2``. Q is factorised with a unit diagonal, so that a direction
+    is dropped only if it is zero but for rounding, whatever the units of the features.
+    """
+    units = np.sqrt(np.where(Q.diagonal() > 0, Q.diagonal(), 1.0))[:, None]
+    values, vectors = np.linalg.eigh(Q / units / units.T)
+    kept = values > len(Q) * EPSILON * values[-1]
     values, vectors = values[kept, None], vectors[:, kept]
+    R = np.sqrt(values) * (vectors * units).T
+    _, roots, right = np.linalg.svd(R, full_matrices=False)
+    squares = roots[:, None] ** 2
 
     def conjugate(Y: Array) -> float:
-        inside = vectors.T @ Y
-        in_range = np.linalg.norm(Y - vectors @ inside) <= 1e-9 * np.linalg.norm(Y)
+        inside = vectors.T @ (Y / units)
+        in_range = np.linalg.norm(Y / units - vectors @ inside) <= 1e-9 * np.linalg.norm(Y / units)
         return float(np.sum(inside**2 / values)) / 2 if in_range else np.inf
 
     return variants.ProxTerm(
-        value=lambda U: np.sum(values * (vectors.T @ U) ** 2) / 2,
-        prox=lambda V, t: V - vectors @ (t * values / (1 + t * values) * (vectors.T @ V)),
+        value=lambda U: np.sum((R @ U) ** 2) / 2,
+        prox=lambda V, t: V - right.T @ (t * squares / (1 + t * squares) * (right @ V)),
         conjugate=conjugate,
-        cvxpy=lambda U: cp.sum_squares(np.sqrt(values) * vectors.T @ cp.vstack(U)) / 2,
+        cvxpy=lambda U: cp.sum_squares(R @ cp.vstack(U)) / 2,
         name="graph",
     )

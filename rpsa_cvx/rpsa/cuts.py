@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.moved import finder
 
 
 class Tangent(NamedTuple):
@@ -37,26 +38,13 @@ def as_cuts(point: DualPoint | Tangent) -> Cuts:
     return point if isinstance(point, Cuts) else Cuts(np.ones(1), (point,))
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
-    """A variant's dual point: the triplets' multipliers, and a matrix for each term with a prox."""
-
-    triplets: DualPoint
-    terms: tuple[Array, ...] = ()
-
-
-def of_triplets(point: Any) -> Any:
-    """The triplets' part of any dual point."""
-    return point.triplets if isinstance(point, Split) else point
-
-
 def in_units(point: Any, factor: float) -> Any:
     """The same slopes, for costs that are ``factor`` times as large."""
     if isinstance(point, Cuts):
         return Cuts(point.weights, tuple(in_units(source, factor) for source in point.sources))
     if isinstance(point, Tangent):
         return point if point.listed is None else point._replace(listed=factor * point.listed)
-    return factor * point
+    return None if point is None else factor * point
 
 
 def shrunk(point: DualPoint, share: float) -> DualPoint:
@@ -75,3 +63,6 @@ def with_factors(point: Any, change: Callable[[Array], Array]) -> Any:
         for source in point.sources
     )
     return Cuts(point.weights, tuple(sources))
+
+
+__getattr__ = finder(__name__)

@@ -1,37 +1,57 @@
 """What an RPSA problem says: its checked data and its terms. Nothing here solves or scores."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
 
-from rpsa_cvx._utils.checks import Array, check_number, check_per_item, check_real
+from rpsa_cvx._utils.checks import Array, TooLargeError, check_number, check_per_item, check_real
 from rpsa_cvx._utils.lazy import cp
-from rpsa_cvx.data.comparisons import Comparisons
+from rpsa_cvx.data.comparisons import Comparisons, in_order_of
 from rpsa_cvx.data.contrasts import Contrasts
+from rpsa_cvx.data.labels import labels_through
 from rpsa_cvx.data.triplets import Pairs
-from rpsa_cvx.data.views import check_views
-from rpsa_cvx.terms.base import Sum, Term, check_penalties, with_parameters
-from rpsa_cvx.terms.losses import Hinge, ListedSoftmax, SmoothLoss, Softmax, check_loss
-from rpsa_cvx.terms.model import Model
-from rpsa_cvx.terms.regularizers import FROBENIUS
+from rpsa_cvx.data.views import check_views, to_dense
+from rpsa_cvx.model.base import Sum, Term, check_penalties, with_parameters
+from rpsa_cvx.model.data import Model
+from rpsa_cvx.model.formulation import Formulation, LinearMap, Point, Summand, summands_of
+from rpsa_cvx.model.losses import HINGE, ListedSoftmax, Softmax, check_loss
+from rpsa_cvx.model.regularizers import FROBENIUS, LOG_DET, TRACE
+from rpsa_cvx.rpsa.cuts import Cuts, Tangent
+from rpsa_cvx.rpsa.maps import Differences, Margins, PairDistances, PairSum
+from rpsa_cvx.solving.scorer import read_answer
+from rpsa_cvx.solving.solution import PreparedViews
 
+MAX_WORK = 5e9  # comparisons times D^2: one literal pass then takes about a second
+_MAX_ENTRIES = 5e7  # of the items' matrix, and of a listing
 _LARGEST_TERM = 1e70  # the dual squares such terms, and its searches square the result
 _ROUNDED_ZERO = 1e-20  # of 1/2 |prior|^2: a matrix that matches the prior to ten digits
+_ROUNDED_LOG = 1e-13  # for each eigenvalue, of a LogDet divergence that is zero
 
 
-class RPSAFormulation:
+class RPSAFormulation(Formulation):
     """The arguments of :class:`~rpsa_cvx.RPSAProblem`, which both of its readings start from.
 
     Attributes
     ----------
     comparisons : Comparisons
         All the supervision in one form, with the weights multiplied in.
-    loss_term : Term
+    losses : Sum
+        The loss in canonical form. If it has one term, that is ``loss_term``.
     penalty, limits : Sum
-        The regulariser, and the constraints.
+        The regulariser and the constraints, as they were given.
     """
+
+    psd, symbol = True, "A"
+    conditions = {  # noqa: RUF012
+        "stationarity": "A does not minimise the regulariser less <sum_t u_t C_t - B, A>",
+        "slackness": "the multipliers are not the loss's slopes at the margins",
+        "spectral slackness": "A has weight where sum_t u_t C_t - B is negative",
+    }
 
     def __init__(
         self,
@@ -48,23 +68,32 @@ class RPSAFormulation:
         prior: Any = None,
         regularizer: Any = None,
         constraints: Any = None,
+        y: Any = None,
     ) -> None:
-        self.views = check_views(views)
+        triplets, pairs = in_order_of(views, triplets), in_order_of(views, pairs)
+        self.views = (PreparedViews if isinstance(views, PreparedViews) else list)(
+            check_views(views)
+        )
         self.lengths = [view.shape[0] for view in self.views]
         self.n_features = sum(view.shape[1] for view in self.views)
+        self.shape = self.n_features, self.n_features
         self.gamma1, self.gamma2 = check_number(gamma1, "gamma1"), check_number(gamma2, "gamma2")
         self.trace_penalty = check_number(trace_penalty, "trace_penalty")
         self.prior = None if prior is None else self.check_matrix(prior, "prior")
         self.pairs = Pairs.coerce(pairs, self.lengths)
         self.pair_items = self.pairs.indices(self.lengths)
-        self.model = Model(self.views, self.prior)
         self._take_terms(loss, regularizer, constraints)
         self._take_supervision(triplets, weights, margin)
+        self.y = y
+        self.model = Model(self.views, self.prior, y=self._labels(), supervision=self.comparisons)
+        self._check_terms()
         self._check_range()
 
     def _take_terms(self, loss: Any, regularizer: Any, constraints: Any) -> None:
         self.loss, self.regularizer, self.constraints = loss, regularizer, constraints
-        self.loss_term = check_loss(loss)
+        self.losses = check_loss(loss)
+        self.loss_term = self.losses.terms[0] if len(self.losses.terms) == 1 else None
+        self.loss_weight = self.gamma1 * self.losses.weights[0]
         self.penalty, self.limits = check_penalties(
             FROBENIUS if regularizer is None else regularizer, constraints
         )
@@ -73,13 +102,35 @@ class RPSAFormulation:
                 "regularizer replaces 1/2 |A - prior|^2, so the problem's prior would be ignored; "
                 "add variants.frobenius or variants.log_det, or read model.prior in your function"
             )
+        on_A, beside = LinearMap(self.shape), []
+        limits = summands_of(self.limits, on_A, role="constraints")
+        penalty = (self.penalty + self.trace_penalty * TRACE).merged()
+        for s in summands_of(penalty, on_A, limits, role="regularizer"):
+            from_prior = s.is_quadratic and self.prior is not None
+            beside.append(replace(s, map=LinearMap(self.shape, self.prior)) if from_prior else s)
+        self.penalties = [*beside, *limits]
+        if self.is_frobenius:
+            self.conditions = {**self.conditions, "stationarity": "A is not (sum_t u_t C_t - B)_+"}
 
-        def as_variable(X: Array) -> tuple[Array, Any]:
+    def _labels(self) -> Any:
+        """Those that were given, or else those that all triplets come from."""
+        if self.y is not None:
+            if len(y := np.asarray(self.y)) != sum(self.lengths):
+                raise ValueError(
+                    f"y must have a label for each of the {sum(self.lengths)} items, numbered "
+                    f"through the views, got {len(y)}"
+                )
+            return y
+        unlisted = self.comparisons.unlisted
+        return None if unlisted is None or not unlisted.labels else labels_through(unlisted.labels)
+
+    def _check_terms(self) -> None:
+        def example(X: Array) -> tuple[Array, Any]:
             A = X @ X.T / (np.linalg.norm(X) or 1.0)
             return A, cp.Constant((A + A.T) / 2)
 
         for term in self.penalty.terms:
-            term.check(self.model, (self.n_features,) * 2, as_variable)
+            term.check(self.model, self.shape, example)
 
     def _take_supervision(self, triplets: Any, weights: Any, margin: Any) -> None:
         rows = Comparisons.of(triplets, self.lengths, margin)
@@ -125,20 +176,132 @@ class RPSAFormulation:
         """The length of :meth:`listed`."""
         return self.contrasts.n_distances if self.contrasts else self.n_triplets
 
-    def listed(self) -> tuple[Comparisons, Term]:
-        """Every comparison written out, and the loss of their margins.
+    @property
+    def can_be_listed(self) -> bool:
+        """Whether the literal maps, which list every comparison, take a problem of this size."""
+        K, D = self.n_rows, self.n_features
+        entries = max((sum(self.lengths) + len(self.pairs) + D) * D, 10 * K)
+        return K * D * D <= MAX_WORK and entries <= _MAX_ENTRIES
+
+    def check_size(self) -> None:
+        if not self.can_be_listed:
+            raise TooLargeError(
+                f"{self.n_rows:,} triplets of order {self.n_features:,} are too many to write "
+                "out; reduce the features and sample the triplets"
+            )
+
+    @cached_property
+    def data_terms(self) -> list[Summand]:  # type: ignore[override]
+        """The loss of the margins, and the pairs.
 
         The softmax has a row (i, i, k) for each anchor i and item k, whose margin is their
         distance.
         """
+        difference, losses = Differences(self.views), self.losses
         if self.contrasts is None:
-            return self.comparisons.listed(), self.loss_term
-        couples, groups, targets = self.contrasts.listed()
-        return Comparisons.of(couples[:, [0, 0, 1]], self.lengths), ListedSoftmax(groups, targets)
+            rows = self.comparisons.listed()
+        else:
+            couples, groups, targets = self.contrasts.listed()
+            rows = Comparisons.of(couples[:, [0, 0, 1]], self.lengths)
+            losses = Sum(losses.weights, (ListedSoftmax(groups, targets),))
+        losses = Sum(tuple(self.gamma1 * w for w in losses.weights), losses.terms)
+        terms = summands_of(
+            losses, Margins(difference, rows), self.penalties, condition="slackness"
+        )
+        pairs = PairSum(difference, self.pair_items, self.pairs.weights)
+        name = summands_of(Sum.of(PairDistances()), pairs, [*terms, *self.penalties], role="pairs")
+        return [*terms, replace(name[0], weight=self.gamma2)]
+
+    @property
+    def loss_summands(self) -> list[Summand]:
+        """Those on the margins."""
+        return self.data_terms[:-1]
+
+    def other_penalties(self, *also: Term) -> list[Summand]:
+        """The penalties besides the Frobenius norm, the trace, and these."""
+        known = tuple(map(type, (FROBENIUS, TRACE, *also)))
+        return [s for s in self.penalties if type(s.term) not in known]
+
+    @property
+    def is_frobenius(self) -> bool:
+        """Whether the penalties are the Frobenius norm and the trace, as in Eq. 8."""
+        return self.curvature > 0 and not self.other_penalties()
+
+    @cached_property
+    def scale(self) -> float:  # type: ignore[override]
+        rows = self.comparisons
+        total = rows.weights.sum() + rows.count - len(rows.weights)
+        return float(self.gamma1 * sum(self.losses.weights) * total * self._target) or 1.0
+
+    @property
+    def _target(self) -> float:
+        rows = self.comparisons
+        return (
+            float(max(np.abs(rows.targets).max(initial=0), np.max(rows.margin, initial=0))) or 1.0
+        )
+
+    def natural_sizes(self) -> Array:
+        """Those that move a margin by about its target."""
+        views = [to_dense(X) for X in self.views]
+        squares = np.concatenate([X.var(0) if len(views) == 1 else np.mean(X**2, 0) for X in views])
+        usable = squares > 1e-100
+        return self._target / np.where(
+            usable, squares, np.median(squares[usable]) if usable.any() else 1
+        )
+
+    def read_multipliers(self, given: Any) -> dict[str, Array]:
+        """A loss's multiplier is ``-u``. Several losses have no multiplier each."""
+        others = {k: Y for k, Y in given.items() if k != "loss"} if isinstance(given, dict) else {}
+        u, loss = given.get("loss") if isinstance(given, dict) else given, self.loss_summands[0]
+        if isinstance(u, Cuts):
+            cuts = zip(u.weights, u.sources, strict=True)
+            u = sum(
+                (weight * self._slopes(source) for weight, source in cuts), np.zeros(loss.map.shape)
+            )
+        named = [s for s in self.penalties if np.shape(others.get(s.name, 0)) == self.shape]
+        read = {s.name: read_answer(others[s.name], s.name, self.shape) for s in named}
+        return read | {loss.name: -read_answer(u, "u", loss.map.shape)}
+
+    def _slopes(self, source: Tangent | Array) -> Array:
+        """The multipliers that a cut stands for (Eq. 17). Any slopes give a true bound."""
+        if not isinstance(source, Tangent):
+            return source
+        loss, width = self.loss_summands[0], source.width
+        W = read_answer(source.factor, "a cut's factor", (self.n_features, source.factor.shape[1]))
+        m = loss.map.measure(Point(W @ W.T))[0] - loss.map.target
+        if width and loss.term == HINGE:  # its corner is rounded over that width
+            u = loss.costs * np.clip((1 - m + min(width, 1) / 2) / width, 0, 1)
+        else:
+            u = -loss.costs * loss.term.numeric(self.model).derivative(m)
+        if source.listed is not None:
+            u[: len(source.listed)] = source.listed
+        return u
+
+    def dual_point(self, multipliers: Mapping[str, Array]) -> Any:
+        losses = [multipliers[s.name] for s in self.loss_summands if s.name in multipliers]
+        u = -sum(losses, np.zeros(self.loss_summands[0].map.shape))
+        point = u if self.comparisons.unlisted is None else Cuts(np.ones(1), (u,))
+        others = {
+            s.name: multipliers[s.name] for s in self.other_penalties() if s.name in multipliers
+        }
+        return {"loss": point, **others} if others else point
+
+    def locate(
+        self, x: Array, multipliers: Mapping[str, Array], parts: Mapping[str, Any]
+    ) -> dict[str, tuple[str, Array, Any]]:
+        places: dict[str, Any] = {}
+        if np.ndim(shares := parts.get(self.loss_summands[0].name, 0)):
+            places["slackness"] = "triplet", shares, range(len(shares))
+        if self.is_frobenius and (s := self.curved[0]).name in multipliers:
+            error = (x - s.map.target - multipliers[s.name] / s.weight) ** 2 * s.weight / 2
+            blocks = list(combinations_with_replacement(range(len(self.views)), 2))
+            shares = np.array([self.model.block(error, *b).sum() * len({*b}) for b in blocks])
+            places["stationarity"] = "block", shares, blocks
+        return places
 
     def _check_range(self) -> None:
         rows = self.comparisons
-        cost = max(self.gamma1 * float(rows.weights.max(initial=1)), self.gamma2, 1.0)
+        cost = max(self.loss_weight * float(rows.weights.max(initial=1)), self.gamma2, 1.0)
         target = max(rows.targets.max(initial=1), -rows.targets.min(initial=0), np.max(rows.margin))
         cost *= float(self.pairs.weights.max(initial=1)) * float(target)
         for v, view in enumerate(self.views):
@@ -150,31 +313,16 @@ class RPSAFormulation:
                 )
 
     @property
-    def is_frobenius(self) -> bool:
-        """Whether the regulariser is that of Eq. 8, and there is no constraint."""
-        return self.penalty == Sum.of(FROBENIUS) and not self.limits.terms
-
-    @property
-    def has_conjugate(self) -> bool:
-        """Whether the loss comes with its conjugate, so that its part of the dual is a formula."""
-        return isinstance(self.loss_term, Hinge | SmoothLoss | Softmax)
-
-    @property
-    def is_variant(self) -> bool:
-        """Whether its dual is other than Eq. 11 with some loss's conjugate."""
-        return not (self.is_frobenius and self.has_conjugate)
-
-    @property
-    def curvature(self) -> float:
-        """The modulus of strong convexity that its Frobenius terms give."""
-        return sum(weight for _, weight, term in self.penalty.named() if term == FROBENIUS)
-
-    @property
     def negligible(self) -> float:
         """An optimum of zero is met exactly, unless it lies at a prior."""
-        if self.prior is None or self.is_variant:
+        if not all(term.is_nonnegative for term in (self.losses + self.penalty).terms):
             return 0.0
-        return _ROUNDED_ZERO * float(np.vdot(self.prior, self.prior)) / 2
+        if not self.penalties:  # then pairs can be at no distance, but for rounding
+            return _ROUNDED_ZERO * self.scale
+        at_zero = 0.0 if self.prior is None else self.curvature * float(np.sum(self.prior**2)) / 2
+        return (
+            _ROUNDED_ZERO * at_zero + _ROUNDED_LOG * self.penalty.weight_of(LOG_DET) * self.shape[0]
+        )
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -187,10 +335,15 @@ class RPSAFormulation:
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments or :attr:`parameters` changed: ``replace(gamma1=0.1)``."""
         names = (
-            "views triplets pairs gamma1 gamma2 loss trace_penalty prior regularizer constraints"
+            "views triplets pairs gamma1 gamma2 loss trace_penalty prior regularizer constraints y"
         )
         arguments = {name: getattr(self, name) for name in names.split()}
         arguments |= {"weights": self._given_weights, "margin": self.comparisons.margin}
+        if (
+            "views" in changes
+            and [np.shape(X)[0] for X in check_views(changes["views"])] != self.lengths
+        ):
+            arguments["y"] = None
         if "triplets" in changes and np.ptp(arguments["margin"]) == 0:
             arguments["margin"] = float(np.max(arguments["margin"]))
         return type(self)(**with_parameters(arguments, changes, self.penalty, self.limits))

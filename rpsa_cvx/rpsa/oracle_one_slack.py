@@ -1,16 +1,15 @@
 """Eq. 15 in cvxpy: one slack, and a constraint for each subset of the triplets."""
 
 from itertools import product
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.cones import found
-from rpsa_cvx.rpsa.formulation import RPSAFormulation
-from rpsa_cvx.rpsa.literal_losses import literal_loss
+from rpsa_cvx.model.losses import HINGE
 from rpsa_cvx.rpsa.oracle import RPSAModel
-from rpsa_cvx.terms.losses import HINGE
 
 MAX_WRITTEN_OUT = 8
 _MAX_ROUNDS = 400
@@ -38,15 +37,16 @@ class OneSlackOracle(RPSAModel):
 
     name = "cvxpy-one-slack"
 
-    def __init__(self, problem: RPSAFormulation) -> None:
-        loss = literal_loss(problem.loss_term)
-        if loss is None or problem.is_variant:
+    def __init__(self, problem: Any, live: bool = True) -> None:
+        if "tangents" not in problem.capabilities:
             raise ValueError(
                 "the one-slack oracle needs the Frobenius norm alone, and a loss with known "
                 "tangents: a named one or a SmoothLoss; use solver='cvxpy'"
             )
         super().__init__(problem)
-        K, self._loss, self._is_hinge = len(self._w), loss, problem.loss_term == HINGE
+        self._write(None, live)
+        self._w = problem.losses.weights[0] * self._w
+        K, self._loss, self._is_hinge = len(self._w), problem.loss_term, problem.loss_term == HINGE
         self.xi = cp.Variable(name="xi")
         # With the margins as a variable, a constraint has K coefficients rather than D^2.
         self._shifted = cp.Variable(K, name="margins")
@@ -73,18 +73,24 @@ class OneSlackOracle(RPSAModel):
 
     def _add_tangents(self, margins: Array) -> None:
         """Add the constraints that are tight at each row of margins."""
-        slopes = self._loss.slope(margins)
-        heights = (self._loss.value(margins) + slopes * margins) @ self._w
+        slopes = 1.0 * (margins < 1) if self._is_hinge else -self._loss.derivative(margins)
+        heights = (self._losses(margins) + slopes * margins) @ self._w
         self.cuts, kept = np.unique(np.vstack([self.cuts, slopes]), axis=0, return_index=True)
         self._heights = np.append(self._heights, heights)[kept]
         self._equation_15()
+
+    def _losses(self, margins: Array) -> Array:
+        loss = self._loss
+        if not loss.has_cvxpy:
+            return loss.value(margins)
+        return loss(cp.Constant(margins.ravel())).value.reshape(margins.shape)
 
     def add_constraints(self, allowance: float) -> bool:
         if self.A.value is None or len(self._visited) > _MAX_ROUNDS:
             return False
         margins = self.margins.value - self._targets + 1
         modelled = max((self._heights - (self.cuts * self._w) @ margins).max(), 0)
-        if self.problem.gamma1 * (self._w @ self._loss.value(margins) - modelled) <= allowance / 10:
+        if self.problem.gamma1 * (self._w @ self._losses(margins) - modelled) <= allowance / 10:
             return False
         if not self._is_hinge:  # at most K + 1 are needed, and idle ones only crowd them
             kept = np.argsort(-self._cut_constraint.dual_value)[: 2 * len(self._w)]

@@ -1,20 +1,15 @@
-"""The contracts of a problem and of a solver. ``solve`` and ``verify`` rely on nothing else."""
+"""The contract of a problem. ``solve`` and ``verify`` rely on nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx.solving.scorer import Dual, Scorer
-from rpsa_cvx.solving.solution import Certificate, Solution
-
-if TYPE_CHECKING:
-    from rpsa_cvx.conic import OracleModel
-    from rpsa_cvx.solving.monitor import Monitor
+from rpsa_cvx.solving.scorer import Dual, Primal, Scorer, certify
+from rpsa_cvx.solving.solution import PreparedViews, Solution
 
 
 class Bound(NamedTuple):
@@ -29,50 +24,6 @@ class Start(NamedTuple):
 
     primal: Any = None
     dual: Any = None
-
-
-class Solver(Protocol):
-    """An algorithm and its settings: any object with a ``name`` and a method ``run``.
-
-    It may also have a method ``applies_to(problem)``, which should look at
-    ``problem.capabilities`` and not at the problem's type, and a ``finest_tol``, below which
-    ``verify`` does not expect it to go.
-    """
-
-    @property
-    def name(self) -> str:
-        """What ``solve`` and the reports call it."""
-
-    def run(self, problem: Any, monitor: "Monitor", start: Start) -> str | None:
-        """Hand each iterate to ``monitor.offer`` until that says stop, or return why not.
-
-        ``start.primal`` and ``start.dual`` come from ``problem.start_from``, or are ``None``. A
-        solver offers at least once, and always ends: by its own limit if the caller set none.
-        """
-
-
-@dataclass(frozen=True)
-class Oracle:
-    """An entry in a problem's list of solvers that stands for one of its cvxpy models.
-
-    Attributes
-    ----------
-    build : function
-        Takes the problem, and returns the unsolved model.
-    needs : str
-        The capability that the problem must have.
-    setup_seconds : function
-        Estimates how long the conic solver takes before it first looks at the clock.
-    """
-
-    name: str
-    build: Callable[[Any], "OracleModel"]
-    needs: str
-    setup_seconds: Callable[[Any], float]
-
-    def applies_to(self, problem: "Problem") -> bool:
-        """Whether the problem's terms can be written in this model."""
-        return self.needs in problem.capabilities
 
 
 class Problem(ABC):
@@ -97,7 +48,7 @@ class Problem(ABC):
         What :meth:`spectrum` returns, for the axis of a plot.
     """
 
-    solvers: Sequence[Solver | Oracle] = ()
+    solvers: Sequence[Any] = ()
     spectrum_name: str = "singular value"
 
     @property
@@ -123,6 +74,16 @@ class Problem(ABC):
         return 0.0
 
     @property
+    def is_prepared(self) -> bool:
+        """Whether an estimator changed the features before it stated the problem."""
+        return isinstance(getattr(self, "views", None), PreparedViews)
+
+    @property
+    def curvature(self) -> float:
+        """As for a :class:`Scorer`."""
+        return self.scorer.curvature
+
+    @property
     @abstractmethod
     def scorer(self) -> Scorer:
         """What judges answers to it."""
@@ -144,10 +105,13 @@ class Problem(ABC):
         """Adapt the solution of the previous problem on a path, as a warm start for this one."""
         return solution
 
-    def certify(self, primal_point: Any, dual_point: Any) -> Certificate:
-        """Score afresh two points that a solver recorded."""
-        scorer = self.scorer
-        return scorer.certificate(scorer.primal(primal_point), scorer.dual(dual_point))
+    def rescore_primal(self, point: Any) -> Primal:
+        """Score afresh a primal point that a solver recorded."""
+        return self.scorer.primal(point)
+
+    def rescore_dual(self, point: Any) -> Dual:
+        """Score afresh a dual point that a solver recorded."""
+        return self.scorer.dual(point)
 
     def as_solution(self, answer: Any, u: Any = None, tol: float = 1e-6) -> Solution:
         """Wrap your own answer, for ``inspection``, the plots and ``warm_start``.
@@ -158,7 +122,7 @@ class Problem(ABC):
         point, multipliers = self.scorer.unpack(answer)
         multipliers = multipliers if u is None else u
         dual = Dual(-np.inf, None) if multipliers is None else self.scorer.dual(multipliers)
-        certificate = self.scorer.certificate(self.scorer.primal(point), dual)
+        certificate = certify(self, self.scorer.primal(point), dual)
         converged = certificate.gap is not None and certificate.gap <= tol
         about: Any = {"status": "given", "solver": "answer", "history": (), "time": 0.0}
         return Solution(**vars(certificate), converged=converged, **about)
@@ -204,13 +168,3 @@ def check_problem(problem: Any) -> Problem:
             f"{type(problem).__name__}"
         )
     return problem
-
-
-def applies(solver: Any, problem: Problem) -> bool:
-    """Whether a solver takes a problem. One that does not say takes any."""
-    return not hasattr(solver, "applies_to") or solver.applies_to(problem)
-
-
-def solver_names(problem: Problem) -> list[str]:
-    """The problem's solvers that apply to it, whatever its size, without ``"auto"``."""
-    return [s.name for s in problem.solvers if s.name != "auto" and applies(s, problem)]

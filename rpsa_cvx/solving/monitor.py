@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rpsa_cvx.solving.contracts import Bound, Problem, Solver, Start
+from rpsa_cvx.solving.contracts import Bound, Problem, Start
+from rpsa_cvx.solving.scorer import Dual, Primal, certify
 from rpsa_cvx.solving.solution import Iteration, Solution, relative_gap
 
-__all__ = ["CONVERGED", "Bound", "Monitor", "Solver", "Start"]
+__all__ = ["CONVERGED", "Bound", "Monitor", "Start"]
 
 CONVERGED = "converged"
 _OVERRUN = 0.8  # seconds that a solve may take beyond its limit
@@ -37,8 +38,7 @@ class Monitor:
         self.stop_reason: str | None = None
         self._began = perf_counter()
         self._negligible = problem.negligible
-        self._offered = self.scores_off_the_clock = False
-        self._vouched: str | None = None
+        self.scores_off_the_clock = False
         self._last_report, self._reserved, self._interrupted = 0.0, 0.0, False
 
     @property
@@ -57,7 +57,7 @@ class Monitor:
         distance = self.primal.value - self.dual.value
         if np.isfinite(distance):
             return 1e-3 * abs(distance)
-        return 1e-4 * self.tol * self.problem.objective_at_zero
+        return 1e-4 * self.tol * abs(self.problem.objective_at_zero)
 
     @property
     def elapsed(self) -> float:
@@ -86,18 +86,13 @@ class Monitor:
         """Run out of time this much sooner, since scoring the last iterate takes long."""
         self._reserved = max(seconds - _OVERRUN, 0.0)
 
-    def vouch(self, status: str) -> None:
-        """Pass on a conic solver's verdict of success. It counts only if there is no gap."""
-        self._vouched = status
-
     def offer(self, solver: str, answer: Any, multipliers: Any) -> bool:
         """Have the problem's scorer bound the optimum from an iterate, and say whether to stop.
 
         ``answer`` and ``multipliers`` are in the forms that ``verify`` takes. Neither need be
         feasible, since the nearest feasible points are scored.
         """
-        began, self._offered = perf_counter(), True
-        scorer = self.problem.scorer
+        began, scorer = perf_counter(), self.problem.scorer
         primal, dual = scorer.primal(answer), scorer.dual(multipliers)
         self._began += (perf_counter() - began) * self.scores_off_the_clock
         return self.record(solver, Bound(primal.upper, primal), Bound(dual.value, dual))
@@ -105,8 +100,7 @@ class Monitor:
     def record(self, solver: str, primal: Bound, dual: Bound) -> bool:
         """Log an iterate that the solver has scored itself, and say whether to stop.
 
-        The points are in the form that ``problem.certify`` takes. They are kept, so do not reuse
-        them. A solver either offers all its iterates or records them all.
+        The points are in the form that the problem rescores. They are kept, so do not reuse them.
         """
         if self.primal.point is None or primal.value < self.primal.value:
             self.primal = primal
@@ -146,13 +140,16 @@ class Monitor:
             raise RuntimeError(
                 f"the solver ended without an iterate: {gave_up or 'no reason given'}"
             )
-        certify = self.problem.scorer.certificate if self._offered else self.problem.certify
-        certificate = certify(self.primal.point, self.dual.point)
-        gap = certificate.gap
-        converged = self._vouched is not None if gap is None else gap <= self.tol
+        problem, primal, dual = self.problem, self.primal.point, self.dual.point
+        certificate = certify(
+            problem,
+            primal if isinstance(primal, Primal) else problem.rescore_primal(primal),
+            dual if isinstance(dual, Dual) else problem.rescore_dual(dual),
+        )
+        converged = certificate.gap is not None and certificate.gap <= self.tol
         status = self.stop_reason or gave_up or "stalled"
         if converged:
-            status = self._vouched or CONVERGED
+            status = CONVERGED
         elif status == CONVERGED:
             status = "the recomputed gap differs by rounding: float64 cannot certify this tolerance"
         return Solution(

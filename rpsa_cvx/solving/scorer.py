@@ -1,7 +1,7 @@
 """The contract of a scorer: what is known of an answer, recomputed from the problem alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -38,6 +38,8 @@ class Primal:
     smallest_eigenvalue : float or None
     rounding : float
         The error to expect in ``value``.
+    variables : dict or None
+        The feasible point's values of the variables that the terms own.
     """
 
     value: float
@@ -47,6 +49,7 @@ class Primal:
     violations: Mapping[str, tuple[float, str]] = field(default_factory=dict)
     smallest_eigenvalue: float | None = None
     rounding: float = 0.0
+    variables: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,21 +66,27 @@ class Dual:
         How far the given ones are from them, relatively.
     implied : array or None
         The primal point that minimises the Lagrangian.
-    gradient : array or None
+    gradient
         What the scorer keeps of the Lagrangian, to split the gap.
     multipliers : dict or None
         Those of the formulation's constraints, by name.
     rounding : float
         By how much ``value`` was lowered to allow for rounding.
+    caveat : str or None
+        What the bound rests on besides float64.
+    is_own : bool
+        Whether the bound comes from the given multipliers. Otherwise it was found without them.
     """
 
     value: float
     point: Any
     infeasibility: float = 0.0
     implied: Array | None = None
-    gradient: Array | None = None
+    gradient: Any = None
     multipliers: dict[str, Any] | None = None
     rounding: float = 0.0
+    caveat: str | None = None
+    is_own: bool = True
 
 
 class Scorer(ABC):
@@ -94,23 +103,14 @@ class Scorer(ABC):
         What it means to break each Karush-Kuhn-Tucker condition of :meth:`split_gap`.
     caveat : str or None
         What the bounds rest on besides float64.
-    resolution : float
-        An objective that is smaller than this has no gap, since the bounds cannot resolve it.
     independent : bool
         Whether it shares no operator with the problem's fast solvers.
-    can_solve : bool
-        Whether it has :meth:`iterates` for this problem.
-    refusal : str or None
-        Why it cannot score any answer to this problem.
     """
 
     curvature: float = 0.0
     conditions: Mapping[str, str] = {}
     caveat: str | None = None
-    resolution: float = 0.0
     independent: bool = True
-    can_solve: bool = False
-    refusal: str | None = None
 
     def __init__(self, problem: Any) -> None:
         self.problem = problem
@@ -156,37 +156,23 @@ class Scorer(ABC):
         """The numbers that the answer was given as."""
         return np.vstack(primal.projections)
 
-    def iterates(
-        self, start: Primal | None, multipliers: Dual | None, clock: Callable[[], bool]
-    ) -> Iterator[Any]:
-        """Points with their multipliers, by a plain method that shares nothing with the solvers.
-
-        ``verify`` takes its reference from here where the oracle is out of reach. The method may
-        begin at ``start``, and should yield promptly once ``clock`` says that time is up.
-        """
-        return iter(())
-
     def refine(self, primal: Primal, dual: Dual) -> tuple[Primal, bool]:
         """The best estimate of the optimum that an accurate pair gives, and whether it is zero."""
         return primal, relative_gap(self.at_zero, dual.value) <= TIGHTEST_GAP
 
-    def certificate(self, primal: Primal, dual: Dual) -> Certificate:
-        """Put the two bounds together. Without a lower bound there is no gap."""
-        gap = relative_gap(primal.upper, dual.value, self.problem.negligible)
-        unresolved = max(abs(primal.upper), abs(dual.value)) < self.resolution
-        if unresolved or (dual.value == -np.inf and gap):
-            return Certificate(primal.projections, None, primal.upper, None, None, None)
-        size = float(np.linalg.norm(primal.point))
-        return Certificate(
-            primal.projections,
-            dual.point,
-            primal.upper,
-            dual.value,
-            gap,
-            relative_radius(primal.upper, dual.value, size, self.curvature),
-            multipliers=dual.multipliers,
-            caveat=self.caveat,
-        )
+
+def certify(problem: Any, primal: Primal, dual: Dual) -> Certificate:
+    """Put the two bounds together. Without a lower bound there is no gap."""
+    gap = relative_gap(primal.upper, dual.value, problem.negligible)
+    variables = None if primal.variables is None else dict(primal.variables)
+    about: Any = {"variables": variables, "is_prepared": problem.is_prepared}
+    if dual.value == -np.inf and gap:
+        return Certificate(primal.projections, None, primal.upper, None, None, None, **about)
+    size = float(np.linalg.norm(primal.point))
+    radius = relative_radius(primal.upper, dual.value, size, problem.curvature)
+    about |= {"multipliers": dual.multipliers, "caveat": dual.caveat}
+    bounds = primal.upper, dual.value, gap, radius
+    return Certificate(primal.projections, dual.point, *bounds, **about)
 
 
 def read_answer(values: Any, name: str, shape: tuple[int, ...]) -> Array:

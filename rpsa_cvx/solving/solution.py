@@ -39,6 +39,10 @@ def relative_radius(primal: float, dual: float, size: float, curvature: float) -
     return share(math.sqrt(2 * abs(primal - dual) / curvature), size) if curvature else None
 
 
+class PreparedViews(list[Matrix]):
+    """Marks views as an estimator's features, to which new rows must first be brought."""
+
+
 class Iteration(NamedTuple):
     """One entry of a solution's history: the best bounds after ``time`` seconds."""
 
@@ -62,6 +66,8 @@ class Certificate:
     radius: float | None
     multipliers: dict[str, Any] | None = field(default=None, kw_only=True)
     caveat: str | None = field(default=None, kw_only=True)
+    variables: dict[str, Any] | None = field(default=None, kw_only=True)
+    is_prepared: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +81,8 @@ class Solution(Certificate):
         order of decreasing eigenvalue, so the first few are the best approximation of their rank.
     dual_point
         What ``problem.dual`` takes: the multipliers ``u`` for listed triplets, weighted cuts for
-        ``AllTriplets``, the matrices ``G`` for LCFS.
+        ``AllTriplets``, the matrices ``G`` for LCFS. Where other terms have multipliers too, it is
+        a dict of them all.
     primal, dual : float
         An upper and a lower bound on the optimum.
     gap : float
@@ -89,8 +96,12 @@ class Solution(Certificate):
         The Lagrange multiplier of each constraint of the formulation, by name.
     caveat : str or None
         What the bounds rest on besides float64, such as the accuracy of a conic solver.
+    variables : dict or None
+        The values of the variables that the terms own, by name.
+    is_prepared : bool
+        Whether an estimator changed the features before it stated the problem.
     converged : bool
-        ``gap <= tol``. For an oracle's answer that has no gap, it is the conic solver's verdict.
+        ``gap <= tol``.
     status : str
         Why the solver stopped.
     solver : str
@@ -133,11 +144,17 @@ class Solution(Certificate):
     @property
     def u(self) -> Array | None:
         """One multiplier per listed triplet (Eq. 11), or ``None`` where there is no such list."""
-        point = getattr(self.dual_point, "triplets", self.dual_point)  # beside other terms' parts
+        point = self.dual_point
+        point = point.get("loss") if isinstance(point, dict) else point
         return point if isinstance(point, np.ndarray) else None
 
     def transform(self, views: Any, n_components: int | None = None) -> list[Array]:
         """Embed each view, keeping the first ``n_components`` dimensions (by default all)."""
+        if self.is_prepared and not isinstance(views, PreparedViews):
+            raise ValueError(
+                "this solution is for features that an estimator prepared, so it cannot embed "
+                "other rows; use model.adopt(solution, training_views, y).transform(views)"
+            )
         checked = check_views(views)
         if len(checked) != len(self.projections):
             raise ValueError(f"expected {len(self.projections)} views, got {len(checked)}")

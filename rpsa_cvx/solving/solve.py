@@ -2,26 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
-from rpsa_cvx._utils.checks import check_choice, check_count, check_number
-from rpsa_cvx.solving.contracts import (
-    Oracle,
-    Problem,
-    Solver,
-    Start,
-    applies,
-    check_problem,
-    solver_names,
-)
+from rpsa_cvx._utils.checks import TooLargeError, check_choice, check_count, check_number
+from rpsa_cvx.solving.contracts import Problem, Start, check_problem
 from rpsa_cvx.solving.monitor import Monitor
 from rpsa_cvx.solving.solution import Iteration, Solution
-
-if TYPE_CHECKING:
-    from rpsa_cvx.conic import OracleModel
+from rpsa_cvx.solving.solvers import Oracle, Solver, applies, solver_names
 
 
 def solve(
@@ -136,6 +127,9 @@ def solve_path(
     [0.014, 0.055, 0.056]
     """
     values = [check_number(value, parameter) for value in values]
+    if parameter not in check_problem(problem).parameters and first_oracle(problem):
+        with suppress(TooLargeError):  # only a model knows a user's cvxpy parameters by name
+            problem = oracle(problem)
     problem, algorithm = choose(problem, solver)
     known = getattr(problem, "problem", problem).parameters | problem.parameters
     check_choice(parameter, "parameter", list(known))
@@ -154,7 +148,7 @@ def oracle(
     loss: Callable[..., Any] | None = None,
     regularizer: Callable[..., Any] | None = None,
     constraints: Callable[..., Any] | None = None,
-) -> "OracleModel":
+) -> Any:
     """The problem as an unsolved cvxpy model, with any of its three parts replaced.
 
     Parameters
@@ -178,7 +172,7 @@ def oracle(
         raise TypeError(f"a {type(problem).__name__} has no oracle among its solvers")
     terms = {"loss": loss, "regularizer": regularizer, "constraints": constraints}
     changes = {name: term for name, term in terms.items() if term is not None}
-    return entry.build(problem.replace(**changes) if changes else problem)
+    return entry.build(problem.replace(**changes) if changes else problem, live=True)
 
 
 def first_oracle(problem: Problem) -> Oracle | None:
@@ -192,14 +186,12 @@ def choose(problem: Problem, solver: Any) -> tuple[Problem, Solver]:
     A cvxpy model is a problem whose solvers are the conic solvers.
     """
     problem = check_problem(problem)
-    if not isinstance(solver, str | Oracle) and not hasattr(solver, "run"):
+    if not isinstance(solver, str) and not hasattr(solver, "run"):
         raise TypeError(f"solver must be a name, or an object with a method run, got {solver!r}")
     found = _by_name(problem, solver) if isinstance(solver, str) else solver
     if isinstance(found, Oracle):  # if it does not apply, building it says why
         return choose(found.build(problem), "auto")
     if found is not None and applies(found, problem):
-        if hasattr(found, "delegate") and (chosen := found.delegate(problem)):
-            return choose(problem, chosen)
         return problem, found
     if hasattr(problem, "problem"):  # a model, given with a solver of the problem behind it
         return choose(problem.problem, solver)

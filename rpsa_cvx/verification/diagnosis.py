@@ -11,7 +11,7 @@ import numpy as np
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.solving.contracts import Problem
 from rpsa_cvx.solving.scorer import Dual, Primal
-from rpsa_cvx.verification.reference import Reference, Search
+from rpsa_cvx.verification.reference import Reference, ReferenceFinder
 
 _BUDGET, _SLOWEST_REFERENCE = 20.0, 2.0  # seconds for all the other problems, and for one
 _EXPLAINED = 0.05  # another optimum explains an answer if it leaves this share of its distance
@@ -121,7 +121,7 @@ class Case:
 
 def _optimum_of(problem: Problem) -> Any:
     try:
-        reference: Reference = Search(problem, 1e-6, 0.01, _SLOWEST_REFERENCE).find()
+        reference: Reference = ReferenceFinder(problem, 1e-6, 0.01, _SLOWEST_REFERENCE).find()
     except ValueError:  # a changed bound may leave no feasible point
         return None
     return reference.primal.point

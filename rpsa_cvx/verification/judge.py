@@ -51,8 +51,8 @@ class Judge:
         failures = {key: primal.violations[key][1] for key in sizes if sizes[key] > self.tol}
         feasible = not failures
 
-        own = given is not None and given.infeasibility <= self.tol
-        if given is not None and not own:
+        own = given is not None and given.is_own and given.infeasibility <= self.tol
+        if given is not None and given.infeasibility > self.tol:
             failures["dual feasibility"] = (
                 f"the multipliers leave their bounds by a relative {given.infeasibility:.1e}"
             )
@@ -118,7 +118,7 @@ class Judge:
                 "of the optimum, so a distance from it is evidence and not proof."
             )
         return notes + [
-            f"{verdict.name} has no feasible multipliers, so its gap and KKT residuals use the "
+            f"{verdict.name} has no usable multipliers, so its gap and KKT residuals use the "
             "reference's."
             for verdict in verdicts
             if verdict.gap is not None and not verdict.own_multipliers
@@ -134,16 +134,15 @@ class Judge:
     ) -> dict[str, str]:
         """A solver may claim a weaker bound than its points prove, but never a stronger one."""
         allowed = max(self.tol, _SAME_BOUND) * abs(primal.upper) + 2 * primal.rounding
-        allowed += max(self.scorer.problem.negligible, self.scorer.resolution)
+        allowed += self.scorer.problem.negligible
         wrong = []
         if solution.primal < primal.upper - allowed:
             wrong.append(f"an objective of {solution.primal:.8g} where it is {primal.upper:.8g}")
-        if (
-            dual
-            and solution.dual is not None
-            and solution.dual > dual.value + dual.rounding + allowed
-        ):
-            wrong.append(f"a lower bound of {solution.dual:.8g} where it proves {dual.value:.8g}")
+        claimed, best = -np.inf if solution.dual is None else solution.dual, self.reference.primal
+        if dual and dual.is_own and claimed > dual.value + dual.rounding + allowed:
+            wrong.append(f"a lower bound of {claimed:.8g} where it proves {dual.value:.8g}")
+        elif claimed > best.upper + allowed:
+            wrong.append(f"a lower bound of {claimed:.8g}, above the reference's {best.upper:.8g}")
         return {"claimed bounds": f"it claims {' and '.join(wrong)}"} if wrong else {}
 
     def _describe_gap(self, primal: Primal, dual: Dual, gap: float, own: bool) -> str:

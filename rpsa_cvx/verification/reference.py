@@ -12,14 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx._utils.linalg import EPSILON, share
-from rpsa_cvx.solving.contracts import Oracle, Problem
+from rpsa_cvx.solving.contracts import Problem
 from rpsa_cvx.solving.scorer import TIGHTEST_GAP, Dual, NotFiniteError, Primal, Scorer
 from rpsa_cvx.solving.solution import relative_gap
 from rpsa_cvx.solving.solve import first_oracle, solve
+from rpsa_cvx.solving.solvers import Oracle
 
 Measured = tuple[Primal, Dual | None] | NotFiniteError
-_LONGEST_SETUP = 2.0  # seconds; past that the plain solver gives a reference sooner
-_PATIENCE = 8  # iterates of the plain solver in which its gap does not fall
+_LONGEST_SETUP = 2.0  # seconds; past that a fast solver gives a reference sooner
+_CONIC_GAP = 1e-8  # what a bound that rests on a conic solver can be expected to show
 
 
 class Run(NamedTuple):
@@ -51,14 +52,15 @@ def measure(scorer: Scorer, point: Any, multipliers: Any) -> Measured:
 
 def too_slow(solver: Any, problem: Problem, seconds: float | None) -> str | None:
     """Why not to start an oracle: no time limit applies while a conic solver sets up."""
-    if isinstance(solver, Oracle) and seconds and solver.setup_seconds(problem) > max(seconds, 0.5):
-        return f"its set-up alone would take about {solver.setup_seconds(problem):,.0f} s"
+    setup = solver.setup_seconds if isinstance(solver, Oracle) else None
+    if setup and seconds and setup(problem) > max(seconds, 0.5):
+        return f"its set-up alone would take about {setup(problem):,.0f} s"
     return None
 
 
 def gap_of(scorer: Scorer, primal: Primal, dual: Dual) -> float:
     """The larger gap of an answer as it stands, and of the feasible point beside it."""
-    negligible = max(scorer.problem.negligible, scorer.resolution)
+    negligible = scorer.problem.negligible
     return max(
         relative_gap(value, dual.value, negligible) for value in (primal.value, primal.upper)
     )
@@ -103,12 +105,12 @@ class Reference:
         """The gap that leaves a tenth of both tolerances in doubt."""
         allowed = self.scorer.curvature * (max_distance / 10 * self.size) ** 2 / 2
         for_distance = share(allowed, abs(self.primal.value)) if self.scorer.curvature else tol
-        return min(tol / 10, max(for_distance, self.scorer.resolution / 10, TIGHTEST_GAP))
+        return min(tol / 10, max(for_distance, _CONIC_GAP if self.scorer.caveat else TIGHTEST_GAP))
 
 
 @dataclass
-class Search:
-    """Looks for a reference: the oracle's answer, then the plain solver's, then a fast solver's.
+class ReferenceFinder:
+    """Looks for a reference: the oracle's answer, or else a fast solver's.
 
     Whoever finds it, the problem's scorer alone says how good it is.
 
@@ -131,13 +133,11 @@ class Search:
     seconds_a_solve: float = 0.0
     _best: Reference | None = None
 
-    def find(self, given: Measured | None = None, may_use_solvers: bool = False) -> Reference:
-        """The plain solver starts from a ``given`` answer, if that is better than zero."""
+    def find(self) -> Reference:
+        """The best that there is."""
         scorer, why = self.problem.scorer, self._ask_the_oracle()
         first, began = self._best, perf_counter()
-        if not self._is_settled and scorer.can_solve:
-            self._solve_plainly(given)
-        if not self._is_settled and (self._best is None or may_use_solvers or not scorer.can_solve):
+        if not self._is_settled:
             self._solve_fast()
         by_oracle = getattr(getattr(self.oracle, "answer", None), "time", 0.0)  # without imports
         best, self.seconds_a_solve = self._best, by_oracle + perf_counter() - began
@@ -145,13 +145,14 @@ class Search:
         if why and best is first:
             self.notes.append(f"{why} No other solver came nearer.")
         elif why:
-            kind = "plain solve" if best.solver == "plain" else "fast solve"
-            kind = f"certified {kind}" if best.gap <= self.tol else f"{kind} that stopped short"
+            kind = (
+                "certified fast solve" if best.gap <= self.tol else "fast solve that stopped short"
+            )
             self.notes.append(f"{why} The reference is a {kind} instead.")
         if not scorer.independent:
             self.notes.append(
-                "The literal scorer cannot take this problem, so the figures come from the "
-                "operators that the fast solvers use."
+                "The literal scorer cannot take all of this problem, so the figures rest on "
+                "functions that the fast solvers use."
             )
         return best
 
@@ -191,19 +192,6 @@ class Search:
             return None
         needed = f"a reference needs {self._target:.1e}"
         return f"The oracle reached a gap of {found.gap:.1e}, and {needed}."
-
-    def _solve_plainly(self, given: Measured | None) -> None:
-        scorer, end = self.problem.scorer, perf_counter() + (self.max_time or np.inf)
-        start: tuple[Any, Any] = None, None
-        if isinstance(given, tuple) and given[0].upper < scorer.at_zero:
-            start = given
-        gaps = []
-        for answer in scorer.iterates(*start, lambda: perf_counter() > end):
-            found = self._consider("plain", answer)
-            gaps.append(found.gap if found else np.inf)
-            stalled = len(gaps) - np.argmin(gaps) > _PATIENCE + len(gaps) // 4
-            if self._is_settled or stalled or perf_counter() > end:
-                return
 
     def _solve_fast(self) -> None:
         # Only a first solve may show how small the optimum is, and so what gap it needs.

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from rpsa_cvx._utils.checks import TooLargeError, check_choice, check_number
-from rpsa_cvx.solving.contracts import Problem, applies, check_problem, solver_names
+from rpsa_cvx.solving.contracts import Problem, check_problem
 from rpsa_cvx.solving.solution import Solution
 from rpsa_cvx.solving.solve import first_oracle, solve
+from rpsa_cvx.solving.solvers import Oracle, applies, solver_names
 from rpsa_cvx.verification.judge import Judge
-from rpsa_cvx.verification.reference import Run, Search, measure, run, too_slow
+from rpsa_cvx.verification.reference import ReferenceFinder, Run, measure, run, too_slow
 from rpsa_cvx.verification.report import Report
 
 
@@ -26,7 +27,7 @@ def verify(
     """Judge an answer to a problem, or without one, every solver that applies.
 
     An answer passes if it is feasible, its gap is within ``tol``, and it is near the reference:
-    the oracle's answer or, where that is out of reach or inaccurate, that of a plain solver.
+    the oracle's answer or, where that is out of reach or inaccurate, a fast solver's.
     The problem's literal scorer recomputes every figure from the answer as it stands.
 
     Parameters
@@ -67,8 +68,6 @@ def verify(
     """
     problem = check_problem(getattr(problem, "problem", problem))
     problem.check_verifiable()
-    if refusal := problem.scorer.refusal:
-        raise ValueError(f"no answer to this problem can be judged: {refusal}")
     tol = check_number(tol, "tol", positive=True)
     if max_distance is not None:
         max_distance = check_number(max_distance, "max_distance", positive=True)
@@ -82,26 +81,20 @@ def verify(
     ):
         raise ValueError("u goes with a bare matrix or list of U; a solver brings its own")
 
-    search = Search(problem, tol, limit, max_time)
-
-    def judge_by(**options: Any) -> Judge:
-        reference = search.find(**options)
-        return Judge(problem.scorer, reference, tol, limit, search.seconds_a_solve)
-
-    if is_named:
-        judge = judge_by(may_use_solvers=True)
+    search = ReferenceFinder(problem, tol, limit, max_time)
+    given = None
+    if not (is_named or callable(answer)):  # a wrong shape is refused before anything is solved
+        point, multipliers = problem.scorer.unpack(answer)
+        given = measure(problem.scorer, point, multipliers if u is None else u)
+    judge = Judge(problem.scorer, search.find(), tol, limit, search.seconds_a_solve)
+    if given is not None:
+        name = answer.solver if isinstance(answer, Solution) else "answer"
+        verdicts = [judge.measured(name, given)]
+    elif is_named:
         verdicts = _judge_solvers(problem, answer, judge, search, max_distance)
-    elif callable(answer):
-        judge = judge_by()
+    else:
         outcome = run(partial(answer, deepcopy(problem)))
         verdicts = [judge.ran(getattr(answer, "__name__", "answer"), outcome)]
-    else:
-        point, multipliers = problem.scorer.unpack(answer)
-        given = measure(problem.scorer, point, multipliers if u is None else u)  # may raise early
-        judge = judge_by(given=given)
-        verdicts = [
-            judge.measured(answer.solver if isinstance(answer, Solution) else "answer", given)
-        ]
 
     return Report(
         problem=repr(problem),
@@ -115,12 +108,14 @@ def verify(
 
 
 def _judge_solvers(
-    problem: Problem, chosen: Any, judge: Judge, search: Search, max_distance: float | None
+    problem: Problem, chosen: Any, judge: Judge, search: ReferenceFinder, max_distance: float | None
 ) -> list[Any]:
     """Run one solver, or else all that apply."""
     own = {solver.name: solver for solver in problem.solvers if applies(solver, problem)}
-    verdicts = []
-    for solver in dict.fromkeys([*own, "auto"]) if chosen is None else [chosen]:
+    fast = {name for name, s in own.items() if not isinstance(s, Oracle) and name != "auto"}
+    general = {name for name in fast if getattr(own[name], "is_general", False)}
+    names, verdicts = [name for name in own if name not in general or fast == general], []
+    for solver in dict.fromkeys([*names, "auto"]) if chosen is None else [chosen]:
         name, held = getattr(solver, "name", solver), judge
         entry = own.get(solver) if isinstance(solver, str) else solver
         finest = getattr(entry, "finest_tol", 0.0)

@@ -9,8 +9,8 @@ from rpsa_cvx.data.comparisons import DistanceBounds, Quadruplets
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.lcfs.formulation import RealTargets
 from rpsa_cvx.lcfs.problem import LCFSProblem
+from rpsa_cvx.model.losses import LOSSES
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.terms.losses import LOSSES
 
 Layout = dict[str, Any]
 _LISTED_LOSSES = ("hinge", "squared_hinge", "logistic")
@@ -20,17 +20,18 @@ def layout_of(problem: Any) -> Layout:
     """The numbers that state a problem. Items are numbered from 0, through the views."""
     if not isinstance(problem, RPSAProblem | LCFSProblem):
         raise TypeError(f"expected an RPSAProblem or an LCFSProblem, got {type(problem).__name__}")
-    if problem.is_variant:
+    if not (problem.is_l21 if isinstance(problem, LCFSProblem) else _is_equation_8(problem)):
         raise ValueError(
             "this takes the papers' own regularisers, with no other term or constraint"
         )
     if isinstance(problem, LCFSProblem):
-        layout = {"method": "lcfs", "views": problem.views, "Y": problem.Y}
-        layout |= {name: getattr(problem, name) for name in ("lambda1", "lambda2", "coupling")}
+        layout: Layout = {"method": "lcfs", "views": problem.views, "Y": problem.Y}
+        layout |= {"lambda1": problem.row_weight, "lambda2": problem.lambda2}
+        layout |= {"coupling": problem.coupling}
         return layout | ({} if problem.weights is None else {"weights": problem.weights})
     loss = next((name for name in _LISTED_LOSSES if LOSSES[name] == problem.loss_term), None)
     if loss is None:
-        raise ValueError(f"this takes the losses {_LISTED_LOSSES}, not {problem.loss_term!r}")
+        raise ValueError(f"this takes the losses {_LISTED_LOSSES}, not {problem.losses!r}")
     rows = problem.comparisons.listed()
     return {
         "method": "rpsa",
@@ -41,9 +42,15 @@ def layout_of(problem: Any) -> Layout:
         "pairs": problem.pair_items,
         "pair_weights": np.array(problem.pairs.weights),
         "loss": loss,
-        **{name: getattr(problem, name) for name in ("gamma1", "gamma2", "trace_penalty")},
+        "gamma1": problem.loss_weight,
+        "gamma2": problem.gamma2,
+        "trace_penalty": problem.trace_weight,
         **({} if problem.prior is None else {"prior": problem.prior}),
     }
+
+
+def _is_equation_8(problem: RPSAProblem) -> bool:
+    return problem.is_frobenius and problem.curvature == 1
 
 
 def problem_of(layout: Layout) -> RPSAProblem | LCFSProblem:

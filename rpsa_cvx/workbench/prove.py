@@ -121,10 +121,9 @@ def prove(problem: Any, answer: Any, u: Any = None) -> Proof:
 
 def _prove_rpsa(problem: Any, layout: dict[str, Any], statement: str, W: Array, u: Any) -> Proof:
     layout.setdefault("prior", np.zeros((len(W), len(W))))
-    record, costs = _plain(layout), problem.gamma1 * layout["weights"]
+    record, costs = _plain(layout), layout["gamma1"] * layout["weights"]
     if isinstance(u, Cuts):
-        term = problem.objective.term
-        u = getattr(term, "as_list", term).dual_point(problem.working_point(u))
+        u = problem.objective.term.as_list.dual_point(problem.core.working_point(u))
     u = read_answer(u, "u", costs.shape)
     witness: checker.Record = {
         "W": _witness(W),
@@ -168,9 +167,9 @@ def _floats(M: checker.Matrix) -> Array:
 def _prove_lcfs(problem: Any, layout: dict[str, Any], statement: str, U: Any, G: Any) -> Proof:
     kept = {name: layout[name] for name in ("method", "lambda1", "lambda2", "coupling")}
     record = _plain(kept | {"views": problem.X, "targets": np.hsplit(problem.T, len(U))})
-    G, scorer = read_per_view(G, "G", [problem.Y.shape] * len(U)), problem.scorer
-    C, S = couple(scorer.embed(U), problem.coupling), scorer.clipped(np.hstack(G) + problem.T)
-    S = S[:, : C.shape[1]]
+    G = read_per_view(G, "G", [problem.Y.shape] * len(U))
+    C, term = couple(problem.measured(np.vstack(U)), problem.coupling), problem.coupling_term
+    S = problem.read_multipliers(G)[term.name] if term else 0 * C
     matrices = {
         "R": np.linalg.svd(np.linalg.qr(C, mode="r"))[2].T,
         "S": S,

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -44,7 +45,7 @@ def test_any_dual_point_is_repaired_into_a_lower_bound(name):
     best = solve(problem, tol=1e-8)
     G = [Gv + 0.1 * rng.standard_normal(Gv.shape) for Gv in best.dual_point]
     assert problem.dual(G) == -np.inf
-    repaired = problem.certify_answer(best.U, G)
+    repaired = problem.as_solution(best.U, G)
     assert 0 < repaired.dual <= best.primal * (1 + 1e-12)
     assert problem.dual(repaired.dual_point) == pytest.approx(repaired.dual, rel=1e-13)
 
@@ -121,3 +122,16 @@ def test_with_many_classes_the_dual_counts_what_lies_outside_the_features_span()
     G = list(rng.standard_normal((2, *Y.shape)) / 2)
     excess = np.maximum(singular_values(np.hstack([Gv + Y for Gv in G])) - 2, 0)
     assert problem.dual(G) == pytest.approx(np.sum(Y**2) - np.sum(excess**2) / 2, rel=1e-12)
+
+
+def test_named_tables_and_unlabelled_rows_are_read_as_the_estimators_read_them():
+    y, names = np.arange(len(BASE.Y)) % 3, [f"s{n}" for n in range(len(BASE.Y))]
+    weights, order = np.linspace(1, 2, len(y)), np.random.default_rng(0).permutation(len(y))
+    Xa, Xb = (pd.DataFrame(X, index=names) for X in BASE.views)
+    labels, series = (pd.Series(own, index=names).iloc[order] for own in (y, weights))
+    named = LCFSProblem([Xa, Xb.iloc[order[::-1]]], labels, weights=series)
+    assert solve(named).primal == solve(LCFSProblem(BASE.views, y, weights=weights)).primal
+    kept = order % 4 > 0
+    marked = LCFSProblem(BASE.views, np.where(kept, y, -1)).replace(loss=None)
+    fewer = LCFSProblem([X[kept] for X in BASE.views], y[kept])
+    assert solve(marked, tol=1e-8).primal == pytest.approx(solve(fewer, tol=1e-8).primal)

@@ -18,7 +18,7 @@ from scipy.special import xlogy
 
 from rpsa_cvx import AllTriplets, solve
 from rpsa_cvx.data.views import to_dense
-from rpsa_cvx.solving.contracts import solver_names
+from rpsa_cvx.solving.solvers import solver_names
 from rpsa_cvx.testing import rpsa_grid
 
 TOL, ORACLE_TOL = 1e-6, 1e-8

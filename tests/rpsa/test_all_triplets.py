@@ -1,11 +1,13 @@
 from itertools import permutations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from rpsa_cvx import AllTriplets, RPSAProblem, all_triplets, solve
+from rpsa_cvx import AllTriplets, RPSAProblem, solve
 from rpsa_cvx._utils.checks import TooLargeError
+from rpsa_cvx.data import all_triplets
 from rpsa_cvx.rpsa.cuts import Cuts, Tangent
 from rpsa_cvx.rpsa.operators import swept
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
@@ -151,3 +153,17 @@ def test_the_dual_allows_for_the_rounding_that_an_offset_causes(n_items):
         sums, matrix = swept.adjoint(shifted.span, triplets, Z, ramp)
         error = np.linalg.norm(matrix - swept.adjoint(centred.span, triplets, Z, ramp)[1], 2)
         assert 0 < error <= shifted.rounding(Plane(sums.pull, matrix))
+
+
+def test_a_problem_follows_the_names_of_graded_ratings():
+    rng, names = np.random.default_rng(0), list("abcdefgh")
+    X = pd.DataFrame(rng.normal(size=(8, 3)), index=names)
+    ratings = pd.DataFrame(rng.integers(4, size=(8, 2)), index=names)
+    in_order, shuffled = (
+        RPSAProblem([X, np.eye(2)], AllTriplets.graded(own)) for own in (ratings, ratings[::-1])
+    )
+    by_position = RPSAProblem(
+        [X.to_numpy(), np.eye(2)], AllTriplets.graded(ratings[::-1].to_numpy())
+    )
+    A = np.eye(5) + 0.5 * np.outer(*[rng.normal(size=5)] * 2)
+    assert shuffled.primal(A) == pytest.approx(in_order.primal(A)) != by_position.primal(A)

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from scipy.stats import ortho_group
 
 from rpsa_cvx import AllTriplets, Pairs, Triplets, solve
-from rpsa_cvx.solving.contracts import solver_names
+from rpsa_cvx.solving.solvers import solver_names
 from rpsa_cvx.testing import rpsa_grid
 
 TOL, MAX_DISTANCE = 1e-6, 2e-3

@@ -9,8 +9,8 @@ from rpsa_cvx import AllTriplets, RPSAProblem, SmoothLoss, oracle, variants
 from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.rpsa.oracle import RPSAOracle
 from rpsa_cvx.rpsa.oracle_one_slack import OneSlackOracle
-from rpsa_cvx.terms.losses import LOGISTIC
 from rpsa_cvx.testing import rpsa_grid
+from rpsa_cvx.variants import logistic as LOGISTIC
 
 GRID = rpsa_grid(variants=True, all_triplets=True)
 BASE = GRID["two views"]
@@ -103,7 +103,7 @@ def test_new_parameter_values_are_what_is_certified(Oracle):
 
 def test_a_smooth_loss_needs_its_cvxpy_twin():
     own = BASE.replace(loss=SmoothLoss(LOGISTIC.value, LOGISTIC.derivative, LOGISTIC.conjugate))
-    with pytest.raises(ValueError, match=r"oracle\(problem, loss=...\)"):
+    with pytest.raises(ValueError, match=r"'smooth_loss' is made of NumPy .* cvxpy=..."):
         oracle(own)
     twin = oracle(own, loss=variants.logistic).solve()
     assert twin.primal == pytest.approx(own.primal(twin.A))

@@ -135,7 +135,7 @@ def test_algorithm_2_as_printed_one_cut_at_a_time():
 
 
 def test_the_newton_model_is_the_reduced_duals_hessian(problem):
-    rng, reduced = np.random.default_rng(0), ReducedDual(problem.objective.linear)
+    rng, reduced = np.random.default_rng(0), ReducedDual(problem.objective)
     for _ in range(3):
         tangent = Tangent(rng.normal(size=(problem.n_reduced, 2)))
         reduced.add(tangent, problem.objective.term.plane(tangent))

@@ -19,8 +19,8 @@ from rpsa_cvx import (
     testing,
     verify,
 )
+from rpsa_cvx.model import losses
 from rpsa_cvx.rpsa.oracle_one_slack import OneSlackOracle
-from rpsa_cvx.terms import losses
 from tests.paired_data import paired_data
 
 stops_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -76,13 +76,13 @@ def test_verify_does_not_start_an_oracle_whose_set_up_outlasts_max_time(monkeypa
     answer = solve(problem, tol=1e-6)
     monkeypatch.setattr(scs, "solve", lambda *_, **__: pytest.fail("SCS was started"))
     report = verify(problem, answer, tol=1e-4, max_time=2)
-    assert report.reference == "plain" and report.ok
+    assert "cvxpy" not in report.reference and report.ok
 
 
-def test_a_loss_in_numpy_gets_a_reference_from_outside_the_fast_solvers(problem):
+def test_a_loss_in_numpy_gets_a_reference_that_the_literal_scorer_certifies(problem):
     squares = SmoothLoss(lambda m: (m - 1) ** 2, lambda m: 2 * (m - 1), lambda y: y + y**2 / 4)
     report = verify(problem.replace(loss=squares))
-    assert report.ok and report.reference == "plain"
+    assert report.ok and report.reference_gap <= 1e-7 and "certified" in report.notes[0]
 
 
 def test_the_one_slack_oracle_reads_a_new_named_loss_as_itself(problem, monkeypatch):

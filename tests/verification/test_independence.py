@@ -9,7 +9,7 @@ from rpsa_cvx import Pairs, solve, testing, verify
 from rpsa_cvx.lcfs import oracle as lcfs_oracle
 from rpsa_cvx.lcfs.operators.design import Design
 from rpsa_cvx.rpsa import oracle as rpsa_oracle
-from rpsa_cvx.rpsa import problem as rpsa_problem
+from rpsa_cvx.rpsa.operators import problem as rpsa_problem
 from rpsa_cvx.rpsa.operators.objective import Objective
 
 ORACLES = {"cvxpy", "cvxpy-one-slack"}
@@ -73,8 +73,7 @@ def test_judging_an_answer_never_builds_the_fast_path(name):
     grids = [testing.rpsa_grid(variants=True, all_triplets=True) for _ in range(2)]
     answer, problem = solve(grids[0][name], tol=1e-8), grids[1][name]
     assert verify(problem, answer).ok and not verify(problem, 0.9 * answer.A).ok
-    assert "objective" in vars(grids[0][name])
-    assert not {"span", "objective", "composite"} & set(vars(problem))
+    assert "span" in vars(grids[0][name]) and "span" not in vars(problem)
 
 
 def test_weighted_pairs_meet_the_oracle():

@@ -306,7 +306,7 @@ class TestSolverFunctions:
 
 
 class TestReference:
-    def test_beyond_the_oracle_it_is_a_certified_plain_solve(self):
+    def test_beyond_the_oracle_it_is_a_certified_solve(self):
         Xa, Xb = PROBLEM.views
         wide = PROBLEM.replace(views=[np.tile(Xa, 60) / np.sqrt(60), Xb])
         report = verify(wide)

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from rpsa_cvx import LBFGSB, inspection, plots, race, solve, testing
-from rpsa_cvx.rpsa.literal import LiteralScorer
+from rpsa_cvx.literal.scorer import LiteralScorer
 from rpsa_cvx.solving import monitor
 from rpsa_cvx.workbench import race as racing
 from tests.solving.test_contracts import LASSO, DualAscent
@@ -31,13 +31,12 @@ def test_every_kind_of_entrant_and_a_crash():
     table = race(problems, solvers, tol=1e-2)
     status = table.set_index(["problem", "solver"])["status"]
     assert set(status[:, "crashes"]) == {"raised ZeroDivisionError: at step 2"}
-    assert "does not solve this problem" in status["all triplets", "lbfgsb"]
-    assert (status == "solved").sum() == 7 == table["seconds"].notna().sum()
+    assert (status == "solved").sum() == 8 == table["seconds"].notna().sum()
     assert (table["gap"] <= 1e-2).tolist() == (status == "solved").tolist()
 
     assert len(plots.race(table, "all triplets", ax=Figure().subplots()).lines) == 5
     profile = plots.performance_profile(table, ax=Figure().subplots())
-    assert [line.get_ydata()[-1] for line in profile.lines] == [1, 0, 1, 1, 0.5]
+    assert [line.get_ydata()[-1] for line in profile.lines] == [1, 0, 1, 1, 1]
 
 
 def test_a_users_own_problem():

@@ -1,44 +1,31 @@
 """The solvers of LCFS, one algorithm a file, and the one list of them."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
+from rpsa_cvx.fast.splitting import Splitting
+from rpsa_cvx.lcfs.operators.problem import FastProblem
 from rpsa_cvx.lcfs.solvers.admm import ADMM
 from rpsa_cvx.lcfs.solvers.irls import IRLS
-from rpsa_cvx.lcfs.solvers.splitting import TermSplitting
-from rpsa_cvx.solving.contracts import Oracle
+from rpsa_cvx.solving.solvers import Chain, Oracle, Solver
 
-if TYPE_CHECKING:
-    from rpsa_cvx.conic import OracleModel
-
-_SMALL = 10_000  # rows times the entries of U: up to here the oracle takes about a second
+_ORACLE = Oracle("cvxpy", "rpsa_cvx.lcfs.oracle:LCFSOracle")
+_SMALL, _FEW_ROWS = 10_000, 200  # rows times the entries of U: then the oracle takes a second
+_SMALL_CONE = 60  # its order, up to which an interior-point method is quick
 
 
-def _posters_objective(problem: Any) -> "OracleModel":
-    from rpsa_cvx.lcfs.oracle import LCFSOracle  # only now is cvxpy loaded
+@dataclass(frozen=True)
+class Auto(Chain):
+    """``solver="auto"``: ADMM if it applies. Otherwise a small problem goes to the oracle first."""
 
-    return LCFSOracle(problem)
-
-
-class Auto:
-    """``solver="auto"``: ADMM, or for a variant the oracle where that is quick or the only way."""
-
-    name = "auto"
-
-    def delegate(self, problem: Any) -> str:
-        """The name of the solver to run."""
-        if "l21" in problem.capabilities:
-            return "admm"
-        small = problem.Y.size * problem.model.order <= _SMALL and len(problem.Y) <= 200
-        if small and "cvxpy" in problem.capabilities:
-            return "cvxpy"
-        return "splitting" if "composite" in problem.capabilities else "cvxpy"
+    def plan(self, problem: FastProblem) -> list[Solver]:
+        if ADMM.applies_to(problem):
+            return [ADMM()]
+        small = problem.Y.size * problem.model.order <= _SMALL and len(problem.Y) <= _FEW_ROWS
+        if not (small and "cvxpy" in problem.capabilities and problem.fits_the_oracle()):
+            return [Splitting()]
+        solver = "CLARABEL" if problem.oracle_size()[0] <= _SMALL_CONE else "SCS"
+        return [replace(_ORACLE, conic_solver=solver), Splitting()]
 
 
-# The cone's order is limited, so the oracle's set-up is always brief.
-SOLVERS: list[Any] = [
-    Oracle("cvxpy", _posters_objective, "cvxpy", lambda problem: 0.0),
-    IRLS(),
-    ADMM(),
-    TermSplitting(),
-    Auto(),
-]
+SOLVERS: list[Any] = [_ORACLE, IRLS(), ADMM(), Splitting(), Auto()]

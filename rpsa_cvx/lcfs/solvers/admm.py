@@ -1,17 +1,15 @@
 """The fast LCFS solver: ADMM with one copy of the variables for each penalty."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, check_count
+from rpsa_cvx.fast.anderson import Anderson
+from rpsa_cvx.lcfs.operators.problem import FastProblem
 from rpsa_cvx.lcfs.operators.shrinkage import clip_rows, row_norms, shrink_rows, trace_norm_step
-from rpsa_cvx.lcfs.solvers.anderson import Anderson
 from rpsa_cvx.solving.monitor import Monitor, Start
-
-if TYPE_CHECKING:
-    from rpsa_cvx.lcfs.problem import LCFSProblem
 
 _MAX_ITERATIONS = 5000
 _PATIENCE = 300
@@ -45,15 +43,15 @@ class ADMM:
         check_count(self.memory, "memory", minimum=0)
 
     @staticmethod
-    def applies_to(problem: "LCFSProblem") -> bool:
+    def applies_to(problem: FastProblem) -> bool:
         """It needs the poster's own loss and penalties."""
         return "l21" in problem.capabilities
 
-    def run(self, problem: "LCFSProblem", monitor: Monitor, start: Start) -> str | None:
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         design = problem.reduced
         zero = np.zeros(design.shape_of_U)
-        if problem.lambda1 >= problem.lambda1_max:
+        if problem.row_weight >= problem.row_weight_max:
             monitor.record(self.name, problem.upper_bound(zero), problem.lower_bound(-design.T))
             return None
         state = _first_state(problem, zero if start.primal is None else start.primal, start.dual)
@@ -82,12 +80,12 @@ class _State(NamedTuple):
     L: Array
 
 
-def _first_state(problem: "LCFSProblem", U: Array, G: Array | None) -> _State:
+def _first_state(problem: FastProblem, U: Array, G: Array | None) -> _State:
     """Recover the multipliers from a dual point, by the conditions that hold at an optimum."""
     design = problem.reduced
     Z = design.embed(U)
     G = Z - design.T if G is None else G
-    M = clip_rows(-design.correlate(G), problem.lambda1)
+    M = clip_rows(-design.correlate(G), problem.row_weight)
     return _State(U, M, Z, trace_norm_step(G + design.T, problem.lambda2, problem.coupling))
 
 
@@ -100,7 +98,7 @@ class _Splitting:
     """
 
     def __init__(
-        self, problem: "LCFSProblem", state: _State, memory: int, per_row: bool = False
+        self, problem: FastProblem, state: _State, memory: int, per_row: bool = False
     ) -> None:
         self.problem, self.design = problem, problem.reduced
         design = self.design
@@ -114,9 +112,9 @@ class _Splitting:
         self.scales, self.svds = design.scales, design.svds
         lengths, pulls = row_norms(state.W) * self.scales, row_norms(state.M) / self.scales
         rho = np.empty_like(lengths)
-        if per_row and problem.lambda1:
+        if per_row and problem.row_weight:
             shortest = 0.3 * max(np.linalg.norm(lengths), least) / np.sqrt(len(lengths))
-            by_row = problem.lambda1 / self.scales / np.maximum(lengths, shortest)
+            by_row = problem.row_weight / self.scales / np.maximum(lengths, shortest)
             for rows, _ in design.blocks:
                 rho[rows] = by_row[rows].min()
             self.scales = self.scales * np.sqrt(by_row / rho)
@@ -139,7 +137,7 @@ class _Splitting:
         rows = self.point[: -design.T.size].reshape(design.shape_of_U)
         embedded = self.point[-design.T.size :].reshape(design.T.shape)
 
-        shrunk = shrink_rows(rows, problem.lambda1 / root_W[:, 0])
+        shrunk = shrink_rows(rows, problem.row_weight / root_W[:, 0])
         W, M = shrunk / root_W, (rows - shrunk) * root_W
         L = trace_norm_step(embedded * root_Z, problem.lambda2, problem.coupling)
         Z = (embedded - L / root_Z) / root_Z

@@ -5,18 +5,16 @@
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, check_number
 from rpsa_cvx.data.views import to_dense
+from rpsa_cvx.lcfs.operators.problem import FastProblem
 from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
 from rpsa_cvx.lcfs.solvers.reweighting import difference_step, posters_step
 from rpsa_cvx.solving.monitor import Monitor, Start
-
-if TYPE_CHECKING:
-    from rpsa_cvx.lcfs.problem import LCFSProblem
 
 _MAX_ITERATIONS = 2000
 _LEAST_MU = 1e-20  # as a share of the objective at zero; less only magnifies rounding
@@ -53,15 +51,15 @@ class IRLS:
             raise ValueError(f"decay must be at most 1, got {self.decay}")
 
     @staticmethod
-    def applies_to(problem: "LCFSProblem") -> bool:
+    def applies_to(problem: FastProblem) -> bool:
         """It needs the poster's own loss and penalties."""
         return "l21" in problem.capabilities
 
-    def run(self, problem: "LCFSProblem", monitor: Monitor, start: Start) -> str | None:
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         design, eps, mu = problem.reduced, self.smoothing, self.smoothing
         U = np.zeros(design.shape_of_U)  # t = 0
-        if problem.lambda1 >= problem.lambda1_max:
+        if problem.row_weight >= problem.row_weight_max:
             monitor.record(self.name, problem.upper_bound(U), problem.lower_bound(-design.T))
             return None
         if start.primal is not None:
@@ -69,13 +67,13 @@ class IRLS:
             G = design.embed(U) - design.T if start.dual is None else start.dual
             if monitor.record(self.name, problem.upper_bound(U), problem.lower_bound(G)):
                 return None
-            weight = problem.lambda1 * len(U) + problem.lambda2 * design.T.shape[1]
+            weight = problem.row_weight * len(U) + problem.lambda2 * design.T.shape[1]
             if weight and self.decay < 1:  # Smooth away no more than the start's own error.
                 error = monitor.primal.value - monitor.dual.value
                 eps = mu = min(self.smoothing, (error / weight) ** 2)
         views = [to_dense(X) for X in design.views]
         step = difference_step if problem.coupling == "difference" else posters_step
-        least_mu = _LEAST_MU * problem.objective_at_zero
+        least_mu = _LEAST_MU * problem.scale
         limit = monitor.max_iter or _MAX_ITERATIONS
         for _ in range(limit):  # step 5
             U, G = step(problem, views, U, eps, max(mu, least_mu))  # steps 1 to 4
@@ -85,11 +83,11 @@ class IRLS:
         return f"reached its limit of {limit:,} iterations"
 
     def _less_smoothing(
-        self, problem: "LCFSProblem", monitor: Monitor, U: Array, eps: float, mu: float
+        self, problem: FastProblem, monitor: Monitor, U: Array, eps: float, mu: float
     ) -> tuple[float, float]:
         """Less smoothing slows IRLS down, so each kind shrinks only while it holds the gap open."""
         noticeable = _NOTICEABLE * (monitor.primal.value - monitor.dual.value)
-        if problem.lambda1 * _smoothing_error(row_norms(U), eps) > noticeable:
+        if problem.row_weight * _smoothing_error(row_norms(U), eps) > noticeable:
             eps *= self.decay
         values = np.linalg.svdvals(couple(problem.reduced.embed(U), problem.coupling))
         if problem.lambda2 * _smoothing_error(values, mu) > noticeable:

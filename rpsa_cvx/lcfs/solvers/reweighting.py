@@ -3,20 +3,16 @@
 Each returns the next U, and the dual point that goes with it.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE
+from rpsa_cvx.lcfs.operators.problem import FastProblem
 from rpsa_cvx.lcfs.operators.shrinkage import couple, row_norms
-
-if TYPE_CHECKING:
-    from rpsa_cvx.lcfs.problem import LCFSProblem
 
 
 def posters_step(
-    problem: "LCFSProblem", views: list[Array], U: Array, eps: float, mu: float
+    problem: FastProblem, views: list[Array], U: Array, eps: float, mu: float
 ) -> tuple[Array, Array]:
     """The body of the poster's Algorithm 1. The comments give its step numbers.
 
@@ -27,13 +23,13 @@ def posters_step(
     M = _Metric(design.embed(U), problem.lambda2, mu)  # 1 and 2: S^-1, from Z Z'
     units, scaled = _in_units_of_p(problem, views, U, eps)  # 3: p_i and q_i
     both = zip(scaled, np.hsplit(M.power(-0.5, design.T), len(views)), strict=True)
-    solved = [_ridge(M.power(0.5, X), Y, problem.lambda1) for X, Y in both]  # 4
+    solved = [_ridge(M.power(0.5, X), Y, problem.row_weight) for X, Y in both]  # 4
     U = units[:, None] * np.vstack(solved)
     return U, M.power(1, design.embed(U)) - design.T
 
 
 def difference_step(
-    problem: "LCFSProblem", views: list[Array], U: Array, eps: float, mu: float
+    problem: FastProblem, views: list[Array], U: Array, eps: float, mu: float
 ) -> tuple[Array, Array]:
     """The same for the trace norm of ``Xa Ua - Xb Ub``, which ties the two systems into one.
 
@@ -45,7 +41,7 @@ def difference_step(
     system = np.vstack([np.hstack([Xa, Xb]), M.power(0.5, np.hstack([Xa, -Xb]))])
     Ya, Yb = np.hsplit(design.T, 2)
     targets = np.vstack([Ya + Yb, M.power(-0.5, Ya - Yb)])
-    U = units[:, None] * _ridge(system, targets, 2 * problem.lambda1)
+    U = units[:, None] * _ridge(system, targets, 2 * problem.row_weight)
     Z = design.embed(U)
     difference = couple(Z, "difference")
     pull = M.power(1, difference) - difference
@@ -67,11 +63,11 @@ class _Metric:
 
 
 def _in_units_of_p(
-    problem: "LCFSProblem", views: list[Array], U: Array, eps: float
+    problem: FastProblem, views: list[Array], U: Array, eps: float
 ) -> tuple[Array, list[Array]]:
     """``(2 P)^(-1/2)`` for ``P_ii = 1 / (2 sqrt(|u_i|^2 + eps))``, and the views times that."""
     design = problem.reduced
-    units = (row_norms(U) ** 2 + eps) ** 0.25 if problem.lambda1 else 1 / design.scales
+    units = (row_norms(U) ** 2 + eps) ** 0.25 if problem.row_weight else 1 / design.scales
     return units, [X * units[rows] for X, (rows, _) in zip(views, design.blocks, strict=True)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import check_choice, check_count, check_number
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.labels import Labels
+from rpsa_cvx.data.labels import Labels, labels_through
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.data.supervision import draw_triplets, neighbor_pairs, neighbor_triplets
 from rpsa_cvx.data.triplets import Pairs, Triplets
@@ -17,9 +17,9 @@ from rpsa_cvx.data.views import Matrix
 from rpsa_cvx.estimator import Training
 from rpsa_cvx.estimator.preprocessing import total_variance
 from rpsa_cvx.estimator.scoring import directions
+from rpsa_cvx.model.losses import Hinge, Softmax, check_loss, single_loss
 from rpsa_cvx.rpsa.estimator.base import RPSAEstimator
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.terms.losses import Hinge, Softmax, check_loss
 
 AUTO_MAX_DISTANCES = 30_000_000
 AUTO_SAMPLE_SIZE = 1_000_000
@@ -42,7 +42,7 @@ class SupervisedRPSA(RPSAEstimator):
         ``"all"`` is :class:`AllTriplets`, an integer the size of a uniform sample of them, and
         four integers a structure of Table 1. ``"auto"`` is all of them up to 30 million
         anchor-to-item distances, and above that a sample of a million. For weights, a shared map,
-        or a solver or a loss that needs a list, ``"auto"`` lists them, sampling if there are over a
+        or a loss other than the hinges, ``"auto"`` lists them, sampling if there are over a
         million.
     pairs : "auto", None, or three integers
         A structure of Table 2. ``"auto"`` is (1, 0, 0) for paired views, and no pairs for one
@@ -78,7 +78,7 @@ class SupervisedRPSA(RPSAEstimator):
     def formulate(self, training: Training) -> RPSAProblem:
         """Eq. 8 on triplets and pairs from the labels. Each has its items' weights multiplied."""
         study, features, labels = training.study, training.features, training.labels
-        if isinstance(check_loss(self.loss), Softmax):
+        if isinstance(single_loss(self.loss), Softmax):
             return self._softmax_problem(training)
         triplets = self._make_triplets(features, labels, study.weights is not None)
         pairs, n = self._make_pairs(training), np.mean(training.lengths)
@@ -99,7 +99,8 @@ class SupervisedRPSA(RPSAEstimator):
         C, couples = check_number(self.C, "C", positive=True), max(comb(len(features), 2), 1)
         gamma1 = _gamma(self.gamma1, "gamma1", C * n / total, features)
         gamma2 = _gamma(self.gamma2, "gamma2", 0.01 * C / couples, features)
-        return self._problem(training, triplets, pairs, gamma1=gamma1, gamma2=gamma2)
+        y = None if study.y is None else labels_through(labels)
+        return self._problem(training, triplets, pairs, gamma1=gamma1, gamma2=gamma2, y=y)
 
     def _softmax_problem(self, training: Training) -> RPSAProblem:
         """One loss an anchor. It pulls relevant items together, so gamma2 is 0 by default."""
@@ -113,8 +114,9 @@ class SupervisedRPSA(RPSAEstimator):
             )
         check_choice(self.triplets, "triplets", ("auto", "all"))
         loss, lengths = check_loss(self.loss), training.lengths
-        if loss == Softmax() and self.triplets == "auto" and max(lengths) > SOFTMAX_ALL_UP_TO:
-            loss = Softmax(SOFTMAX_BLOCK_SIZE)
+        is_long = self.triplets == "auto" and max(lengths) > SOFTMAX_ALL_UP_TO
+        if is_long and loss.terms == (Softmax(),):
+            loss = loss.weights[0] * Softmax(SOFTMAX_BLOCK_SIZE)
         per_anchor = check_number(self.C, "C", positive=True) * 0.4 / len(directions(len(lengths)))
         gamma1 = _gamma(self.gamma1, "gamma1", per_anchor, training.features)
         gamma2 = _gamma(self.gamma2, "gamma2", 0.0, training.features)
@@ -156,17 +158,12 @@ class SupervisedRPSA(RPSAEstimator):
         n_distances = sum(len(labels[q]) * len(labels[g]) for q, g in directions(len(labels)))
         if self.triplets == "all" or n_distances <= AUTO_MAX_DISTANCES:
             everything = AllTriplets(labels)
-            if not (weighted or self.shared_map or self._needs_list()):
+            can_sweep = isinstance(single_loss(self.loss), Hinge)
+            if can_sweep and not (weighted or self.shared_map):
                 return everything
             if self.triplets == "all" or everything.count <= AUTO_SAMPLE_SIZE:
                 return everything.to_triplets()
         return draw_triplets(labels, AUTO_SAMPLE_SIZE, self.random_state)
-
-    def _needs_list(self) -> bool:
-        """Algorithm 1, the oracles and the smooth losses cannot work from sweeps."""
-        solver = getattr(self.solver, "name", self.solver)
-        sweeps = solver in ("auto", "proximal", "cutting-plane", "splitting")
-        return not (sweeps and isinstance(check_loss(self.loss), Hinge))
 
     def _make_pairs(self, training: Training) -> Pairs:
         if self.pairs is not None and not isinstance(self.pairs, str):

@@ -84,7 +84,7 @@ class RPSA(RPSAEstimator):
         weights: Any = None,
     ) -> RPSAProblem:
         """Return the unsolved problem that ``fit`` would state for the same arguments."""
-        return self.formulate(
+        return self._state(
             self._training(views, y, triplets=triplets, pairs=pairs, weights=weights)
         )
 

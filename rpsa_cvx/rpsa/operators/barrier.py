@@ -10,12 +10,11 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import best_share, inner, minimize_convex
+from rpsa_cvx.model.regularizers import barrier_minimiser
 from rpsa_cvx.rpsa.cuts import DualPoint, shrunk
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
 from rpsa_cvx.solving.monitor import Bound
-from rpsa_cvx.terms import spectral
-from rpsa_cvx.terms.faces import EigenvalueFace
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class BarrierObjective(Objective):
     def minimiser(self, linear: Array) -> Array:
         """The factor that minimises :meth:`curved` plus ``<linear, A>``."""
         values, vectors = np.linalg.eigh(linear)
-        return vectors * np.sqrt(self._minimum(values).eigenvalues)
+        return vectors * np.sqrt(barrier_minimiser(self.quadratic, self.barrier, values))
 
     def best_primal(self, factor: Array, accuracy: float, start: Array | None = None) -> Bound:
         """The best multiple of ``W W'``."""
@@ -59,12 +58,12 @@ class BarrierObjective(Objective):
         """The best multiple of u. Without q it must leave ``B - A0 - sum_t u_t C_t`` definite."""
 
         def at(share: float) -> float:
-            values = np.linalg.eigvalsh(self.linear - share * plane.matrix).astype(np.float64)
-            return share * plane.offset + self._minimum(values).value
+            c = np.linalg.eigvalsh(self.linear - share * plane.matrix)
+            a = barrier_minimiser(self.quadratic, self.barrier, c)
+            if not (np.isfinite(a).all() and a.all()):
+                return -np.inf
+            least = self.quadratic / 2 * (a @ a) + c @ a - self.barrier * np.log(a).sum()
+            return share * plane.offset + self.shift + least
 
         share, value = best_share(at)
         return Bound(value, shrunk(point, share))
-
-    def _minimum(self, values: Array) -> spectral.Minimum:
-        face = EigenvalueFace(self.quadratic, self.barrier, constant=self.shift)
-        return spectral.minimize(face, values)

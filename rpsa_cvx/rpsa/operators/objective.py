@@ -6,8 +6,9 @@
 B holds the pairs and the trace penalty. For the paper's problem, A0 = 0 and offset(u) = sum_t u_t.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,9 +22,8 @@ from rpsa_cvx._utils.linalg import (
 )
 from rpsa_cvx.rpsa.cuts import DualPoint, shrunk
 from rpsa_cvx.rpsa.operators import listed
-from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane, SweptTerm, mix
+from rpsa_cvx.rpsa.operators.triplet_terms import Plane, mix
 from rpsa_cvx.solving.monitor import Bound
 
 
@@ -32,7 +32,7 @@ class Objective:
     """What the fast solvers see of a problem. Matrices are R x R, and factors R x r."""
 
     span: Span
-    term: ListedTerm | SweptTerm | SoftmaxTerm
+    term: Any  # one of the triplet terms: listed, swept, softmax or coupled
     pairs: IntArray
     pair_costs: Array
     trace_penalty: float
@@ -58,6 +58,14 @@ class Objective:
     def zero(self) -> Array:
         """A factor of the zero matrix."""
         return np.zeros((self.span.order, 1))
+
+    def times(self, factor: float) -> Self:
+        """The objective with all but its quadratic multiplied."""
+        weights: Any = {
+            "pair_costs": factor * self.pair_costs,
+            "trace_penalty": factor * self.trace_penalty,
+        }
+        return replace(self, term=self.term.times(factor), **weights)
 
     def lagrangian(self, factor: Array, plane: Plane) -> float:
         """The objective at ``W W'``, with a plane in place of the triplet term."""
@@ -141,6 +149,8 @@ class Objective:
         """
         if self._is_idle(plane):
             return Bound(plane.offset, point)
+        if not self.term.has_floor:  # a smaller u proves nothing of a loss that can be negative
+            return Bound(self.dual(plane), point)
         rounding, a = self.rounding(plane), 1.0
         best_a, best = 1.0, -np.inf
         for _ in range(20):

@@ -35,7 +35,7 @@ class SoftmaxTerm:
     cost: float
     _last: list[Any] = field(default_factory=list, init=False)
 
-    is_costly = True
+    is_costly = has_floor = True
 
     @property
     def count(self) -> int:

@@ -7,7 +7,7 @@ do not need to know which they have.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -17,26 +17,13 @@ from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.comparisons import Comparisons
 from rpsa_cvx.data.supervision import draw_triplets
 from rpsa_cvx.data.triplets import Triplets
+from rpsa_cvx.fast.core import Plane
+from rpsa_cvx.model.losses import HINGE, Hinge
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import listed, swept
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.terms.losses import HINGE, Hinge, SmoothLoss
-from rpsa_cvx.terms.table import LossTable
 
-FastLoss: TypeAlias = Hinge | SmoothLoss | LossTable
 Line: TypeAlias = Callable[[float], tuple[float, float]]  # t -> (value, slope)
-
-
-class Plane(NamedTuple):
-    """``offset - <matrix, A>``: a lower bound on the triplet term, and all that the dual needs."""
-
-    offset: float
-    matrix: Array
-    mass: float = 0.0  # the multipliers' total size, on which the matrix's rounding depends
-
-    def times(self, factor: float) -> "Plane":
-        """The plane of multipliers that are ``factor`` times as large."""
-        return Plane(factor * self.offset, factor * self.matrix, factor * self.mass)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +34,9 @@ class ListedTerm:
     triplets: IntArray
     costs: Array
     targets: Array
-    loss: FastLoss
+    loss: Any  # a term with a value, a derivative and a conjugate for each margin
 
-    is_costly = False
+    is_costly, has_floor = False, True
 
     @property
     def count(self) -> int:
@@ -60,6 +47,11 @@ class ListedTerm:
     def at_zero(self) -> float:
         """The term at ``A = 0``."""
         return self.line(None, np.zeros((self.span.order, 1)))(1.0)[0]
+
+    @property
+    def as_list(self) -> Self:
+        """The term with every triplet listed."""
+        return self
 
     def times(self, factor: float) -> Self:
         """The term with every cost multiplied."""
@@ -189,6 +181,8 @@ class SweptTerm:
     cost: float
     target: float
     loss: Hinge
+
+    has_floor = True
 
     @property
     def count(self) -> int:
@@ -343,7 +337,7 @@ class MixedTerm(SweptTerm):
 
 
 def triplet_term(
-    span: Span, comparisons: Comparisons, gamma1: float, loss: FastLoss
+    span: Span, comparisons: Comparisons, gamma1: float, loss: Any
 ) -> ListedTerm | SweptTerm:
     """The term of any supervision. Only the hinges can be swept, so another loss lists them all."""
     comparisons = comparisons if isinstance(loss, Hinge) else comparisons.listed()

@@ -4,21 +4,20 @@
 stands apart from it: the units that SciPy works in, the stop on the duality gap, and restarts.
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_count
 from rpsa_cvx._utils.linalg import inner, psd_factor
+from rpsa_cvx.model.losses import Hinge
 from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.problem import FastProblem
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, Plane
-from rpsa_cvx.solving.monitor import Monitor, Start
-from rpsa_cvx.terms.losses import Hinge
-
-if TYPE_CHECKING:
-    from rpsa_cvx.rpsa.problem import RPSAProblem
+from rpsa_cvx.rpsa.solvers.units import at_unit_weight
+from rpsa_cvx.solving.monitor import Bound, Monitor, Start
 
 MAX_TRIPLETS = 5_000_000
 _BYTES_PER_TRIPLET = 500  # SciPy's workspace and its lists of bounds
@@ -71,29 +70,29 @@ class LBFGSB:
         check_count(self.patience, "patience")
 
     @staticmethod
-    def applies_to(problem: "RPSAProblem") -> bool:
-        """It needs a variable per triplet, and a dual that is a quadratic on a box."""
-        return {"frobenius", "listed", "hinge"} <= problem.capabilities
+    def applies_to(problem: FastProblem) -> bool:
+        """It needs a dual that is a quadratic on a box. It lists ``AllTriplets``."""
+        return {"frobenius", "hinge"} <= problem.capabilities
 
-    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
+    @at_unit_weight
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         if problem.n_triplets > MAX_TRIPLETS:
             raise TooLargeError(
                 f"'lbfgsb' would take about {problem.n_triplets * _BYTES_PER_TRIPLET / 1e9:.0f} GB "
                 f"for {problem.n_triplets:,} triplets (its limit is {MAX_TRIPLETS:,}); use "
-                "solver='proximal'"
+                "solver='proximal', or a sample of the triplets"
             )
-        dual = _InUnitBox(problem)
+        dual, whole = _InUnitBox(problem), problem.objective.term
         x = np.zeros(problem.n_triplets) if start.dual is None else dual.variables(start.dual)  # 3
         steps = 0
 
         def check(x: Array) -> bool:  # 4
             dual(x)
-            objective, accuracy = problem.objective, monitor.accuracy
+            objective, accuracy = dual.objective, monitor.accuracy
             primal = objective.best_primal(dual.last.factor, accuracy)
-            stop = monitor.record(
-                self.name, primal, objective.best_dual(dual.u, dual.last.plane, accuracy)
-            )
+            value, u = objective.best_dual(dual.u, dual.last.plane, accuracy)
+            stop = monitor.record(self.name, primal, Bound(value, whole.dual_point(u)))
             return stop or monitor.stalled(self.patience, 0.5)
 
         def after_step(intermediate_result: Any) -> None:
@@ -125,10 +124,9 @@ class LBFGSB:
 class _InUnitBox:
     """Eq. 11 in the variables ``x = u / c`` and at a size near 1, as SciPy's first step assumes."""
 
-    def __init__(self, problem: "RPSAProblem") -> None:
-        self.objective = problem.objective
-        assert isinstance(self.objective.term, ListedTerm)
-        self.term = self.objective.term
+    def __init__(self, problem: FastProblem) -> None:
+        self.term = problem.objective.term.as_list
+        self.objective = replace(problem.objective, term=self.term)
         assert isinstance(self.term.loss, Hinge)
         self.cap, self.squared = self.term.loss.cap, self.term.loss.squared
         self.scale = 1 / (problem.objective_at_zero or 1.0)

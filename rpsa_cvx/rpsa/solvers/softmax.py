@@ -6,7 +6,7 @@ bounds that were computed in float64 are recorded.
 
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Tangent, as_cuts
 from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.problem import FastProblem
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.solvers.descent import descend
 from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
@@ -23,10 +24,8 @@ from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
     precision_for,
     whitening,
 )
+from rpsa_cvx.rpsa.solvers.units import at_unit_weight
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
-
-if TYPE_CHECKING:
-    from rpsa_cvx.rpsa.problem import RPSAProblem
 
 _LARGE, _FLOAT32_GAP = 1_000_000, 1e-4  # distances in a pass, and the least gap that float32 shows
 # More batches make the epoch's steps too noisy, and each costs a decomposition.
@@ -46,11 +45,12 @@ class Descent:
     name: ClassVar[str] = "descent"
 
     @staticmethod
-    def applies_to(problem: "RPSAProblem") -> bool:
+    def applies_to(problem: FastProblem) -> bool:
         """It needs the softmax loss, and the regulariser of Eq. 8."""
         return {"softmax", "frobenius"} <= problem.capabilities
 
-    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
+    @at_unit_weight
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         objective = problem.objective
         rough = objective.term.count > _LARGE

@@ -7,7 +7,6 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.rpsa.cuts import Tangent
 from rpsa_cvx.rpsa.operators.objective import Objective
-from rpsa_cvx.rpsa.solvers.cutting_plane.qp import best_step
 from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
 from rpsa_cvx.solving.monitor import Bound, Monitor
 
@@ -45,7 +44,7 @@ def alternate(cuts: ReducedDual, converged: Callable[[], bool]) -> None:
     for _ in range(_MOST_ALTERNATIONS):
         if converged():  # 6
             return
-        step = best_step(cuts, cuts.gram())  # 7: Eq. 21
+        step = cuts.best_step(cuts.gram())  # 7: Eq. 21
         if step is None or not cuts.try_step(step):  # 8: Eq. 20, by an eigendecomposition
             return
 

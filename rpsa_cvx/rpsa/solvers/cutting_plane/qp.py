@@ -1,16 +1,13 @@
 """The quadratic program in the cuts' weights (Eq. 21), and its solution by OSQP."""
 
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import osqp
 from scipy import sparse
 
 from rpsa_cvx._utils.checks import Array
-
-if TYPE_CHECKING:
-    from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
 
 # OSQP keeps the process's Ctrl-C handler in one global while it solves. Two solves that overlap
 # would put OSQP's own handler back in its place, and Ctrl-C would be ignored from then on.
@@ -31,16 +28,16 @@ class QP(NamedTuple):
     units: Array
 
 
-def best_step(cuts: "ReducedDual", curvature: Array) -> Array | None:
-    """The change of weights that maximises a quadratic model of the reduced dual.
+def best_step(curvature: Array, gradient: Array, weights: Array) -> tuple[Array, QP] | None:
+    """The change of weights that maximises a quadratic model of the reduced dual, and its QP.
 
     It is ``None`` if the cuts differ by less, or more, than float64 can square.
     """
     try:
-        cuts.qp = _scaled(curvature, cuts.gradient(), cuts.weights)
+        qp = _scaled(curvature, gradient, weights)
     except FloatingPointError:
         return None
-    return _solve(cuts.qp, cuts.weights)
+    return _solve(qp, weights), qp
 
 
 @np.errstate(all="raise", under="ignore")

@@ -3,16 +3,19 @@
     maximise  g(a) = sum_c a_c offset_c - 1/2 |(sum_c a_c C_c - B)_+|^2,    a >= 0, sum a = 1
 
 The weights are the paper's divided by ``K gamma1``. Cut 0 is the empty one, ``c = 0``, whose weight
-is the slack of the paper's ``sum a <= 1``.
+is the slack of the paper's ``sum a <= 1``. A loss that can be negative has a tangent there instead.
 """
+
+from typing import Any
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
-from rpsa_cvx.rpsa.cuts import Cuts, Tangent
+from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
+from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import Plane
-from rpsa_cvx.rpsa.solvers.cutting_plane.qp import QP
+from rpsa_cvx.rpsa.solvers.cutting_plane.qp import QP, best_step
 
 _IDLE_ROUNDS = 20
 
@@ -26,13 +29,23 @@ class ReducedDual:
     _values: Array
     _vectors: Array
 
-    def __init__(self, linear: Array) -> None:
-        self.linear = linear
-        self.offsets, self.matrices = np.zeros(1), np.zeros((1, *linear.shape))
+    def __init__(self, objective: Objective, known: DualPoint | None = None) -> None:
+        self.linear, term = objective.linear, objective.term
+        self._first = None if term.has_floor else Tangent(objective.zero)
+        plane = term.plane(self._first) if self._first else Plane(0.0, 0 * self.linear)
+        self.offsets, self.matrices = np.array([plane.offset]), plane.matrix[None]
         self.sources: list[Tangent | Array] = []
         self.qp: QP | None = None
         self._idle = np.zeros(1, dtype=int)
         self._move_to(np.ones(1))
+        for source in () if known is None else as_cuts(known).sources:
+            self.add(source, term.plane(source))
+
+    def retarget(self, linear: Array, cost_ratio: float) -> None:
+        """Keep the cuts for another prior, and for costs that are ``cost_ratio`` times as large."""
+        self.linear = linear
+        self.offsets, self.matrices = cost_ratio * self.offsets, cost_ratio * self.matrices
+        self._move_to(self.weights)
 
     def add(self, source: Tangent | Array, plane: Plane) -> None:
         """Add a cut with weight zero, unless it is there already."""
@@ -57,8 +70,9 @@ class ReducedDual:
     @property
     def point(self) -> Cuts:
         """The current weights, as a dual point of the whole problem."""
-        active = np.flatnonzero(self.weights[1:] > 0)
-        return Cuts(self.weights[1:][active], tuple(self.sources[c] for c in active))
+        sources: list[Any] = [self._first, *self.sources]
+        active = [c for c in np.flatnonzero(self.weights > 0) if sources[c] is not None]
+        return Cuts(self.weights[active], tuple(sources[c] for c in active))
 
     @property
     def factor(self) -> Array:
@@ -78,6 +92,11 @@ class ReducedDual:
         """The cuts' inner products: the curvature of Eq. 21, in which X is fixed."""
         flat = self._centred().reshape(len(self.weights), -1)
         return flat @ flat.T
+
+    def best_step(self, curvature: Array) -> Array | None:
+        """The step that OSQP finds for a quadratic model of g with this curvature, if any."""
+        step, self.qp = best_step(curvature, self.gradient(), self.weights) or (None, self.qp)
+        return step
 
     def try_step(self, step: Array) -> bool:
         """Add ``step`` to the weights if that raises g, and say whether it did."""

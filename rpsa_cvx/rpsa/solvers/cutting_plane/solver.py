@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, TooLargeError, check_choice, check_number
 from rpsa_cvx._utils.linalg import inner
-from rpsa_cvx.rpsa.cuts import as_cuts
 from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.problem import FastProblem
 from rpsa_cvx.rpsa.solvers.cutting_plane import printed, tuned
 from rpsa_cvx.rpsa.solvers.cutting_plane.qp import QP
 from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
+from rpsa_cvx.rpsa.solvers.units import at_unit_weight
 from rpsa_cvx.solving.monitor import Monitor, Start
-
-if TYPE_CHECKING:
-    from rpsa_cvx.rpsa.problem import RPSAProblem
 
 MAX_ORDER = 2_000
 _MEMORY_FOR_CUTS = 2e9
@@ -97,13 +95,13 @@ class CuttingPlane:
         check_choice(self.line_search, "line_search", (None, True, False))
 
     @staticmethod
-    def applies_to(problem: "RPSAProblem") -> bool:
-        """It needs the regulariser of Eq. 8, no constraint, and a loss with a conjugate."""
+    def applies_to(problem: FastProblem) -> bool:
+        """It needs the regulariser of Eq. 8, no constraint, and a subgradient of the loss."""
         return "frobenius" in problem.capabilities
 
-    def steps(self, problem: "RPSAProblem", tol: float = 1e-4) -> Iterator[Step]:
+    def steps(self, problem: Any, tol: float = 1e-4) -> Iterator[Step]:
         """Advance one cut at a time, until the gap is within ``tol`` or no longer falls."""
-        if not self.applies_to(problem):
+        if not self.applies_to(problem) or problem.curvature != 1:
             raise ValueError("the cutting plane needs the regulariser of Eq. 8, and no constraint")
         monitor = Monitor(problem, check_number(tol, "tol"))
         for reduced in self._iterate(problem, monitor, Start()):
@@ -111,7 +109,8 @@ class CuttingPlane:
             state = problem.objective, reduced.factor, reduced.offsets, reduced.matrices
             yield Step(iteration, primal, dual, gap, reduced.weights[1:], reduced.qp, *state)
 
-    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
+    @at_unit_weight
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         for reduced in self._iterate(problem, monitor, start):
             if reduced.matrices.nbytes > _MEMORY_FOR_CUTS:
@@ -119,20 +118,18 @@ class CuttingPlane:
         return "more cuts no longer narrow the gap"
 
     def _iterate(
-        self, problem: "RPSAProblem", monitor: Monitor, start: Start
+        self, problem: FastProblem, monitor: Monitor, start: Start
     ) -> Iterator[ReducedDual]:
         if problem.n_reduced > MAX_ORDER:
             raise TooLargeError(
                 f"a hundred cuts of order {problem.n_reduced:,} would take "
                 f"{800 * problem.n_reduced**2 / 1e9:.0f} GB (the limit of 'cutting-plane' is order "
-                f"{MAX_ORDER:,}); use solver='proximal'"
+                f"{MAX_ORDER:,}); reduce the features, or with a ready-made loss use "
+                "solver='proximal'"
             )
         objective, newton = problem.objective, self.inner == "newton"
         search = newton if self.line_search is None else self.line_search
-        reduced = ReducedDual(objective.linear)
-        if start.dual is not None:
-            for source in as_cuts(start.dual).sources:
-                reduced.add(source, objective.term.plane(source))
+        reduced = ReducedDual(objective, start.dual)
         outer_loop = tuned.cut_near_the_best if search else printed.cut_at_the_minimiser
         inner_loop = tuned.Newton() if newton else printed.alternate
         for best in outer_loop(objective, reduced, inner_loop, monitor, start.primal):

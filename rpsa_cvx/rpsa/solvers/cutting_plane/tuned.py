@@ -6,11 +6,10 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
-from rpsa_cvx.rpsa.cuts import Tangent
+from rpsa_cvx.rpsa.cuts import DualPoint, Tangent
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.triplet_terms import mix
 from rpsa_cvx.rpsa.solvers.cutting_plane.printed import InnerLoop, close_enough
-from rpsa_cvx.rpsa.solvers.cutting_plane.qp import best_step
 from rpsa_cvx.rpsa.solvers.cutting_plane.reduced_dual import ReducedDual
 from rpsa_cvx.solving.monitor import Bound, Monitor
 
@@ -46,6 +45,36 @@ def cut_near_the_best(
         yield best
 
 
+class CutRounds:
+    """The cutting plane inside the splitting. Cuts belong to the loss, so they outlast a prior."""
+
+    def __init__(
+        self, objective: Objective, monitor: Monitor, factor: Array, known: DualPoint | None
+    ) -> None:
+        self.monitor, self.cuts, self.newton = monitor, ReducedDual(objective, known), Newton()
+        self.factor = self.best = factor
+        self.retarget(objective, 1.0)
+
+    def retarget(self, objective: Objective, cost_ratio: float) -> None:
+        """Go on with another objective, whose costs are ``cost_ratio`` times the present ones."""
+        self.objective, self.distance = objective, np.inf
+        self.cuts.retarget(objective.linear, cost_ratio)
+        self._loop = cut_near_the_best(objective, self.cuts, self.newton, self.monitor, self.best)
+
+    def advance(self) -> tuple[Bound, Bound]:
+        """Add one cut, and return the two bounds."""
+        primal, cuts = next(self._loop), self.cuts
+        dual = Bound(cuts.value + self.objective.constant, cuts.point)
+        self.best, self.factor, self.point, self.plane = (
+            primal.point,
+            cuts.factor,
+            cuts.point,
+            cuts.plane,
+        )
+        self.distance = primal.value - dual.value
+        return primal, dual
+
+
 class Newton:
     """The inner loop, with the reduced dual's own Hessian and a little of the Gram matrix."""
 
@@ -56,7 +85,7 @@ class Newton:
         for _ in range(_MOST_NEWTON_STEPS):
             if converged():
                 return
-            step = best_step(cuts, cuts.hessian() + self.damping * cuts.gram())
+            step = cuts.best_step(cuts.hessian() + self.damping * cuts.gram())
             if step is None or not self._backtrack(cuts, step):
                 return
 

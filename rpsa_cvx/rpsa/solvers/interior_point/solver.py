@@ -7,22 +7,21 @@ however badly the problem is conditioned, but each factorises a matrix with a ro
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy.linalg
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.model.losses import HINGE
 from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.problem import FastProblem
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.rpsa.solvers.descent import ROUNDING
 from rpsa_cvx.rpsa.solvers.interior_point.hessian import add_term, separable_weights
+from rpsa_cvx.rpsa.solvers.units import at_unit_weight
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
-from rpsa_cvx.terms.losses import HINGE
-
-if TYPE_CHECKING:
-    from rpsa_cvx.rpsa.problem import RPSAProblem
 
 ROUGH_GAP = 0.25
 _MOST_ITEMS = 4_000  # the kernels have a row and a column for each
@@ -49,12 +48,13 @@ class InteriorPoint:
     name: ClassVar[str] = "interior-point"
 
     @staticmethod
-    def applies_to(problem: "RPSAProblem") -> bool:
+    def applies_to(problem: FastProblem) -> bool:
         """It needs Eq. 8 as printed: listed triplets, the hinge and the Frobenius norm."""
         printed = {"frobenius", "listed"} <= problem.capabilities and problem.loss_term == HINGE
         return printed and sum(problem.lengths) <= _MOST_ITEMS
 
-    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
+    @at_unit_weight
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         if not monitor.gap <= ROUGH_GAP:
             return "the gap is too wide to show which triplets matter"

@@ -21,20 +21,18 @@ Each envelope is a function ``Z -> (value, gradient)`` with these members:
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.model.losses import Hinge
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import lanes, listed, swept
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.operators.threads import compiled
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, MixedTerm, Plane, SweptTerm
-from rpsa_cvx.terms.losses import Hinge
-from rpsa_cvx.terms.table import LossTable
 
 _SHARPEST_SWEEP = 1e5  # beyond it the sweep's prefix sums lose too many digits
 # The movement is this quantile over so many margins: a few outliers should not widen the band.
@@ -43,7 +41,6 @@ _WATCHED, _MOVEMENT_QUANTILE = 10_000, 0.99
 # it, and for a few triplets even when none is on it.
 _BESIDE, _FEW = 0.1, 10
 _HALF_MARGIN = 0.5  # a smooth loss's curvature is averaged over this far to either side
-_NEARBY = 0.05  # and a table's over this far, since its corners are sharp
 
 
 class HingeEnvelope:
@@ -133,32 +130,6 @@ class SmoothEnvelope:
         return self.term.dual_point(Tangent(factor)), 0.0
 
 
-class TableEnvelope:
-    """For listed triplets under a loss that may have corners anywhere, and is known by a table."""
-
-    folded = movement = 0.0
-
-    def __init__(self, term: ListedTerm, factor: Array, u: Array, sharpness: float) -> None:
-        assert isinstance(term.loss, LossTable)
-        self.term, self.factor, self.plane = term, factor, term.plane
-        self.smoothed = partial(term.loss.envelope, sharpness=sharpness)
-        centre = np.divide(u, term.costs, out=np.zeros_like(u), where=term.costs > 0)
-        self.shift = 1 - term.targets - centre / sharpness
-
-    def __call__(self, Z: Array) -> tuple[float, Array]:
-        values, slopes = self.smoothed(listed.margins(Z, self.term.triplets) + self.shift)
-        return inner(self.term.costs, values), _pull(self.term, Z, -self.term.costs * slopes)
-
-    def curvature(self) -> tuple[Array, float]:
-        x = self.term.margins(self.factor) + self.shift
-        second = self.smoothed(x + _NEARBY)[1] - self.smoothed(x - _NEARBY)[1]
-        second *= self.term.costs / (2 * _NEARBY)
-        return _listed_curvature(self.term, self.term.triplets, second)
-
-    def slopes(self, factor: Array) -> tuple[Array, float]:
-        return -self.term.costs * self.smoothed(self.term.margins(factor) + self.shift)[1], 0.0
-
-
 class SweptEnvelope:
     """For all triplets. There is no room for u0, so it is zero and the sharpness does the work."""
 
@@ -229,9 +200,7 @@ class MixedEnvelope:
         return as_cuts(Tangent(factor, self.swept.ramp.width, self.listed.slopes(factor)[0])), 0.0
 
 
-Envelope = (
-    HingeEnvelope | SmoothEnvelope | TableEnvelope | SweptEnvelope | SoftmaxEnvelope | MixedEnvelope
-)
+Envelope = HingeEnvelope | SmoothEnvelope | SweptEnvelope | SoftmaxEnvelope | MixedEnvelope
 
 
 def envelope_of(
@@ -251,8 +220,6 @@ def envelope_of(
         return SweptEnvelope(term, min(sharpness, _SHARPEST_SWEEP))
     if isinstance(term.loss, Hinge):
         return HingeEnvelope(term, factor, term.dual_point(point), plane, sharpness, band)
-    if isinstance(term.loss, LossTable):
-        return TableEnvelope(term, factor, term.dual_point(point), sharpness)
     return SmoothEnvelope(term, factor)
 
 

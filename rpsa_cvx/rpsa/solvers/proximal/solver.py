@@ -7,18 +7,16 @@ still descend, and the duality gap does not depend on how its two points were fo
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.problem import FastProblem
 from rpsa_cvx.rpsa.operators.triplet_terms import SweptTerm
 from rpsa_cvx.rpsa.solvers.proximal.rounds import Rounds
 from rpsa_cvx.rpsa.solvers.proximal.starts import cold_start, warm_start
+from rpsa_cvx.rpsa.solvers.units import at_unit_weight
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
-
-if TYPE_CHECKING:
-    from rpsa_cvx.rpsa.problem import RPSAProblem
-
-BEYOND_FLOAT64 = "rounding in float64 is as large as the gap that was asked for"
+from rpsa_cvx.solving.solvers import BEYOND_FLOAT64
 
 # In a small set of all triplets single corners matter, and only a multiplier each can resolve them.
 _SMALL_SET = 200_000
@@ -42,11 +40,12 @@ class Proximal:
     name: ClassVar[str] = "proximal"
 
     @staticmethod
-    def applies_to(problem: "RPSAProblem") -> bool:
+    def applies_to(problem: FastProblem) -> bool:
         """It needs the regulariser of Eq. 8, no constraint, and a loss with a conjugate."""
-        return "frobenius" in problem.capabilities
+        return {"frobenius", "separable"} <= problem.capabilities
 
-    def run(self, problem: "RPSAProblem", monitor: Monitor, start: Start) -> str | None:
+    @at_unit_weight
+    def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         whole, objective = problem.objective.term, listed_if_small(problem.objective)
         if isinstance(objective.term, SweptTerm):

@@ -1,0 +1,1 @@
+"""The fast reading of any formulation: its scorer, and the splitting that solves it."""

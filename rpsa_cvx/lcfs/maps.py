@@ -1,0 +1,81 @@
+"""LCFS's linear maps as the poster writes them. The variable is U, with the views' own stacked."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import EPSILON
+from rpsa_cvx.data.views import Matrix
+from rpsa_cvx.model.formulation import LinearMap, Point
+
+
+class Stacked(LinearMap):
+    """U itself. A term's cvxpy function is given the list of the views' own."""
+
+    def __init__(self, shape: tuple[int, int], per_view: Callable[[Any], list[Any]]) -> None:
+        super().__init__(shape)
+        self.present = per_view  # type: ignore[assignment]
+
+
+class Embedded(LinearMap):
+    """``X_v U_v``, less a target. ``rows`` is the view's place in U, which has this shape."""
+
+    def __init__(self, X: Matrix, rows: slice, shape: tuple[int, int], target: Array) -> None:
+        super().__init__(target.shape, target)
+        self.X, self.rows, self.n_coefficients = X, rows, X.shape[1] * target.size
+        self._place = sparse.eye_array(shape[0], X.shape[1], k=-rows.start, format="csr")
+
+    @property
+    def lengths(self) -> Array:
+        """Those of the view's columns."""
+        return np.sqrt((self.X * self.X).sum(axis=0))
+
+    def apply(self, U: Any) -> Any:
+        return self.X @ U[self.rows]
+
+    def adjoint(self, G: Any) -> Any:
+        return self._place @ (self.X.T @ G)
+
+    def measure(self, point: Point) -> tuple[Array, Any]:
+        """Large rows of U that cancel leave an error, which must not pass for a good fit."""
+        return self.apply(point.x), EPSILON * (abs(self.X) @ np.abs(point.x[self.rows]))
+
+    def pull(self, G: Array) -> tuple[Array, Any]:
+        return self.adjoint(G), self._place @ self.lengths * np.linalg.norm(G)
+
+
+class Coupled(LinearMap):
+    """``[X_a U_a, X_b U_b, ...]``, or ``X_a U_a - X_b U_b``: a sum of views in their places."""
+
+    def __init__(self, views: Sequence[Embedded], coupling: str) -> None:
+        (n, c), V = views[0].shape, len(views)
+        if coupling == "difference":
+            places = [sign * sparse.eye_array(c, format="csr") for sign in (1, -1)]
+        else:
+            places = [sparse.eye_array(c, V * c, k=v * c, format="csr") for v in range(V)]
+        super().__init__((n, places[0].shape[1]))
+        self._parts = list(zip(views, places, strict=True))
+        # The trace norm's cone has this order, and a solver holds many matrices of it.
+        self.n_coefficients = 125 * sum(self.shape) ** 2
+
+    def apply(self, U: Any) -> Any:
+        return sum(view.apply(U) @ place for view, place in self._parts)
+
+    def adjoint(self, S: Any) -> Any:
+        return sum(view.adjoint(S @ place.T) for view, place in self._parts)
+
+    def per_view(self, S: Array) -> list[Array]:
+        """What each view's embedding has of a multiplier."""
+        return [S @ place.T for _, place in self._parts]
+
+    def joined(self, blocks: Sequence[Array]) -> Array:
+        """The multiplier whose :meth:`per_view` is nearest to these."""
+        whole: Any = sum(G @ place for G, (_, place) in zip(blocks, self._parts, strict=True))
+        return whole * (self.shape[1] / sum(G.shape[1] for G in blocks))
+
+    def pull(self, S: Array) -> tuple[Array, Any]:
+        pulls = [view.pull(S @ place.T) for view, place in self._parts]
+        return np.sum([own for own, _ in pulls], axis=0), sum(sizes for _, sizes in pulls)

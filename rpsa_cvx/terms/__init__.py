@@ -1,1 +1,0 @@
-"""The terms of a formulation: losses, regularisers and constraints."""
