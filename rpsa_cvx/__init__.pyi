@@ -25,6 +25,7 @@ from .data.tables import triplets_from_table as triplets_from_table
 from .data.triplets import Pairs as Pairs
 from .data.triplets import Triplets as Triplets
 from .data.views import Views as Views
+from .latex import to_latex as to_latex
 from .lcfs.estimator import LCFS as LCFS
 from .lcfs.problem import LCFSProblem as LCFSProblem
 from .lcfs.solvers.admm import ADMM as ADMM

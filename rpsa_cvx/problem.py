@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rpsa_cvx.latex import to_latex
 from rpsa_cvx.literal.scorer import LiteralScorer
 from rpsa_cvx.model.formulation import Formulation
 from rpsa_cvx.solving.contracts import Problem
@@ -60,6 +61,9 @@ class ConvexProblem(Formulation, Problem):
         """Leave out what belongs to this very problem, and may hold cvxpy's objects."""
         stale = ("scorer", "sizes", "objective", "loss_function")
         return {name: value for name, value in vars(self).items() if name not in stale}
+
+    def _repr_latex_(self) -> str:
+        return str(to_latex(self))
 
     def primal(self, answer: Any) -> float:
         """The objective at a point. It bounds the optimum only if the point is feasible."""

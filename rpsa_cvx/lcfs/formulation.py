@@ -16,6 +16,7 @@ from rpsa_cvx.data.names import item_names
 from rpsa_cvx.data.study import align
 from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense, unpack_views
 from rpsa_cvx.lcfs.maps import Coupled, Embedded, Stacked
+from rpsa_cvx.lcfs.notation import notation
 from rpsa_cvx.model.base import Sum, check_penalties, with_parameters
 from rpsa_cvx.model.data import Model
 from rpsa_cvx.model.formulation import Formulation, Summand, summands_of
@@ -54,6 +55,7 @@ class LCFSFormulation(Formulation):
     """
 
     symbol = "U"
+    notation = notation
     conditions = {  # noqa: RUF012
         "stationarity": "Z is not G + T after the trace norm's shrinkage",
         "slackness": "a row of U that is not zero does not oppose its row of X' G",

@@ -52,9 +52,12 @@ class Term:
     ----------
     name : str
         Names its weight, or a constraint's bound, among a problem's parameters.
+    latex : Formula or None
+        How :func:`~rpsa_cvx.to_latex` prints it and its conjugate. By default it prints the name.
     """
 
     name: Any  # a class attribute, a field or a property
+    latex: Any = None
     is_constraint: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False  # then its multiplier is fixed, and ``clip`` gives it
     is_nonnegative: ClassVar[bool] = False

@@ -14,6 +14,7 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.model.base import Sum, Term
 from rpsa_cvx.model.data import Model
+from rpsa_cvx.model.notation import Applied, Notation, on_variable, weight
 from rpsa_cvx.model.regularizers import Frobenius
 from rpsa_cvx.solving.scorer import read_answer
 
@@ -121,9 +122,9 @@ def summands_of(
 ) -> list[Summand]:
     """A summand for each term of a sum, under a name that none of those ``taken`` has."""
     names, made = {s.name for s in taken}, []
-    for name, weight, term in terms.named():
+    for name, w, term in terms.named():
         name += suffix + (f" as {about.get('role', 'loss')}" if name + suffix in names else "")
-        made.append(Summand(name, term, on, weight, **about))
+        made.append(Summand(name, term, on, w, **about))
     return made
 
 
@@ -199,6 +200,18 @@ class Formulation:
         error = np.minimum(self.sizes * np.abs(x / self.sizes).max(), np.abs(x).max())
         error = _NOISE * error * np.random.default_rng(0).uniform(0.5, 1, x.shape)
         return x + ((error + error.T) / 2 if self.psd else error)
+
+    def notation(self) -> Notation:
+        """The symbols that :func:`~rpsa_cvx.to_latex` prints."""
+        x, applied = self.symbol, []
+        for k, s in enumerate(self.data_terms, start=1):
+            L, b, Y = (f"{letter}_{{{k}}}" for letter in "LbY")
+            target = rf"-\langle {Y}, {b}\rangle"
+            applied.append(
+                Applied(s, weight(s.weight), f"{L} {x} - {b}", Y, rf"{L}^\top {Y}", target)
+            )
+        given = r"L_k\text{ is the linear map of term } k\text{, and } b_k\text{ its target}"
+        return Notation(x, applied + on_variable(self.penalties, x), [given], [])
 
     def check_size(self) -> None:
         """Refuse a size at which even stating the summands would not fit in memory."""

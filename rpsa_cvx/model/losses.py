@@ -15,6 +15,9 @@ from scipy.special import expit, xlogy
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.model.base import Sum, Term
+from rpsa_cvx.model.notation import Formula
+
+_BOX = r"0 \le ${Y}_t \le $c"
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +31,14 @@ class Hinge(Term):
     @property
     def name(self) -> str:
         return "squared_hinge" if self.squared else "hinge"
+
+    @property
+    def latex(self) -> Formula:
+        value = r"$times\sum_t $each\max(0, 1 - ${x}_t)"
+        if self.squared:
+            dual = r"\sum_t \Big(${Y}_t - \frac{(${Y}_t)^2}{4 \cdot $c}\Big)"
+            return Formula(value + "^2", dual, r"${Y}_t \ge 0", of_margins=True)
+        return Formula(value, r"\sum_t ${Y}_t", _BOX, of_margins=True)
 
     def __call__(self, margins: Any) -> Any:
         shortfall = cp.pos(1 - margins)
@@ -60,6 +71,13 @@ class Logistic(Term):
     """The loss ``log(1 + exp(-m))``, with one value per triplet."""
 
     name = "logistic"
+    latex = Formula(
+        r"$times\sum_t $each\log(1 + e^{-${x}_t})",
+        r"\sum_t $c H\Big(\frac{${Y}_t}{$c}\Big)",
+        _BOX,
+        r"H(p) = -p \log p - (1 - p) \log(1 - p)\text{ is the entropy}",
+        of_margins=True,
+    )
     is_nonnegative = True
 
     def __call__(self, margins: Any) -> Any:
@@ -89,6 +107,7 @@ class HardMargin(Term):
     """In place of a loss, the constraint that every triplet meets its margin."""
 
     name = "hard_margin"
+    latex = Formula(r"${x}_t \ge 1", r"\sum_t ${Y}_t", r"${Y}_t \ge 0", of_margins=True)
     is_nonnegative = True
 
     def __call__(self, margins: Any) -> Any:
@@ -105,6 +124,12 @@ class Softmax(Term):
     block_size: int | None = None
 
     name = "softmax"
+    latex = Formula(
+        r"$times\sum_i \Big(\sum_k T_{ik} ${x}_{ik} + \log \sum_k e^{-${x}_{ik}}\Big)",
+        r"-$times\sum_{i,k} P_{ik} \log P_{ik}",
+        r"P = T - $per$Y,\quad P_{ik} \ge 0,\quad \textstyle\sum_k P_{ik} = 1",
+        r"T_{ik}\text{ shares a total of 1 among the items that are relevant to } i",
+    )
     is_nonnegative = True
 
     def __call__(self, distances: Any) -> Any:

@@ -14,6 +14,7 @@ from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx._utils.linalg import inner, symmetric
 from rpsa_cvx.model.base import Term
 from rpsa_cvx.model.data import Model
+from rpsa_cvx.model.notation import Formula, number
 
 _ON_THE_BALL = 1 + 1e-13  # a multiplier that was scaled to a norm of 1 may round above it
 _INSIDE = 1 - 1e-11
@@ -25,6 +26,7 @@ class Frobenius(Term):
     """``1/2 |A - prior|^2``, the regulariser of Eq. 8. For LCFS it is the ridge penalty."""
 
     name = "frobenius"
+    latex = Formula(r"$times\tfrac12\lVert $x\rVert_F^2", r"-$per\tfrac12\lVert $Y\rVert_F^2")
     reads_prior = within_span = is_nonnegative = True
 
     def __call__(self, A: Any) -> Any:
@@ -51,6 +53,7 @@ class Trace(Term):
     """``tr A``, the trace norm of a positive semi-definite matrix, which favours low rank."""
 
     name = "trace"
+    latex = Formula(r"$times\operatorname{tr} $x", slope="${times}I")
     within_span = is_linear = is_nonnegative = True
 
     def __call__(self, A: Any) -> Any:
@@ -71,6 +74,11 @@ class LogDet(Term):
     """
 
     name = "log_det"
+    latex = Formula(
+        r"$times\big(\operatorname{tr}(P^{-1} $x - I) - \log\det(P^{-1} $x)\big)",
+        r"$times\log\det(I - ${per}P \bar $Y)",
+        defines=r"P\text{ is the prior, or else } I",
+    )
     reads_prior = is_nonnegative = True
 
     def __call__(self, A: Any, prior: Any = None) -> Any:
@@ -134,6 +142,11 @@ class L21Rows(_SumOfSizes):
     """The sum of the rows' lengths, of A or of LCFS's U. A row of zeros drops a feature."""
 
     name = "l21_rows"
+    latex = Formula(
+        r"$times\lVert $x\rVert_{2,1}",
+        domain=r"\text{no row of } $Y\text{ is longer than } $c",
+        defines=r"\lVert\cdot\rVert_{2,1}\text{ adds up the lengths of the rows}",
+    )
 
     def __call__(self, A: Any) -> Any:
         return cp.sum(cp.norm(_stacked(A), 2, axis=1))
@@ -153,6 +166,11 @@ class L1(_SumOfSizes):
     """The sum of the entries' absolute values, which makes A, or LCFS's U, sparse."""
 
     name = "l1"
+    latex = Formula(
+        r"$times\lVert $x\rVert_1",
+        domain=r"\text{no entry of } \lvert $Y\rvert\text{ is above } $c",
+        defines=r"\lVert\cdot\rVert_1\text{ adds up the absolute values of the entries}",
+    )
 
     def __call__(self, A: Any) -> Any:
         return cp.sum(cp.abs(_stacked(A)))
@@ -182,6 +200,11 @@ class TraceNorm(Term):
     """The sum of the singular values, which couples LCFS's views. Its solvers have the prox."""
 
     name = "trace_norm"
+    latex = Formula(
+        r"$times\lVert $x\rVert_*",
+        domain=r"\sigma_{\max}($Y) \le $c",
+        defines=r"\lVert\cdot\rVert_*\text{ adds up the singular values } \sigma",
+    )
     is_nonnegative = True
 
     def __call__(self, Z: Any) -> Any:
@@ -234,6 +257,15 @@ class NuclearBlock(Term):
         inside = np.count_nonzero(Y) == np.count_nonzero(block)
         return 0.0 if inside and np.linalg.norm(block, 2) <= _ON_THE_BALL else np.inf
 
+    @property
+    def latex(self) -> Formula:
+        at = f"_{{{self.view}{self.other}}}"
+        return Formula(
+            rf"$times\lVert [$x]{at}\rVert_*",
+            domain=rf"\sigma_{{\max}}([$Y]{at}) \le $c\text{{, and the rest of }} $Y\text{{ is 0}}",
+            defines=TraceNorm.latex.defines + r"\text{; } [\cdot]_{vw}\text{ links two views}",
+        )
+
     def _block(self, model: Model) -> tuple[slice, slice]:
         return model.columns(self.view), model.columns(self.other)
 
@@ -271,6 +303,12 @@ class _Limit(Term):
     def conjugate(self, Y: Array) -> float:
         return self.limit * self.price(Y)  # type: ignore[attr-defined]
 
+    @property
+    def latex(self) -> Formula:
+        size, price, defines = self.printed  # type: ignore[attr-defined]
+        bound = number(self.limit)
+        return Formula(rf"{size} \le {bound}", rf"-{bound} \cdot {price}", defines=defines)
+
     def __repr__(self) -> str:
         return f"{self.name}({self.bound})"
 
@@ -279,6 +317,7 @@ class TraceAtMost(_Limit):
     """``tr A <= bound``."""
 
     name = "trace_at_most"
+    printed = r"\operatorname{tr} $x", r"\max(0, \lambda_{\max}(\bar $Y))", ""
 
     def __call__(self, A: Any) -> list[Any]:
         return [cp.trace(_square(A, self)) <= self.bound]
@@ -307,6 +346,11 @@ class EigenvaluesAtMost(_Limit):
     """No eigenvalue of A is above ``bound``."""
 
     name = "eigenvalues_at_most"
+    printed = (
+        r"\lambda_{\max}($x)",
+        r"\operatorname{tr}\,(\bar $Y)_+",
+        r"(\cdot)_+\text{ sets the negative eigenvalues to zero}",
+    )
 
     def __call__(self, A: Any) -> list[Any]:
         return [cp.lambda_max(_square(A, self)) <= self.bound]

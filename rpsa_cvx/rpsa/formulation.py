@@ -23,6 +23,7 @@ from rpsa_cvx.model.losses import HINGE, ListedSoftmax, Softmax, check_loss
 from rpsa_cvx.model.regularizers import FROBENIUS, LOG_DET, TRACE
 from rpsa_cvx.rpsa.cuts import Cuts, Tangent
 from rpsa_cvx.rpsa.maps import Differences, Margins, PairDistances, PairSum
+from rpsa_cvx.rpsa.notation import notation
 from rpsa_cvx.solving.scorer import read_answer
 from rpsa_cvx.solving.solution import PreparedViews
 
@@ -47,6 +48,7 @@ class RPSAFormulation(Formulation):
     """
 
     psd, symbol = True, "A"
+    notation = notation
     conditions = {  # noqa: RUF012
         "stationarity": "A does not minimise the regulariser less <sum_t u_t C_t - B, A>",
         "slackness": "the multipliers are not the loss's slopes at the margins",

@@ -15,6 +15,7 @@ from rpsa_cvx.data.comparisons import Comparisons
 from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.model.base import Term
 from rpsa_cvx.model.formulation import LinearMap, Point
+from rpsa_cvx.model.notation import Formula
 
 _BLOCK_ENTRIES = 1_000_000
 _COEFFICIENTS_PER_SLACK = 20  # what a triplet costs a cvxpy model however small A is
@@ -130,6 +131,7 @@ class PairDistances(Term):
     """That sum as it is."""
 
     name = "pairs"
+    latex = Formula("$times$x", slope="${times}C_P")
     is_linear = is_nonnegative = True
 
     def __call__(self, total: Any) -> Any:

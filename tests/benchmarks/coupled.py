@@ -39,7 +39,9 @@ FORMULATIONS = {
     "log-sum-exp": {"loss": soft_maximum},
     "worst-class": {"loss": worst_class},
     "k-largest-in-numpy": {
-        "loss": V.CoupledLoss(lambda m: in_the_worst_half(m) @ (1 - m), lambda m: -in_the_worst_half(m))
+        "loss": V.CoupledLoss(
+            lambda m: in_the_worst_half(m) @ (1 - m), lambda m: -in_the_worst_half(m)
+        )
     },
     "k-largest-with-l21": {"loss": worst_half, "regularizer": V.frobenius + 3 * V.l21_rows},
     "k-largest-by-threshold": {"loss": by_threshold},

@@ -22,7 +22,9 @@ DRAWS = range(int(os.environ.get("RPSA_CVX_DRAWS", 2)))
 RPSA = testing.rpsa_grid()["eight triplets"].replace(gamma2=0.05)
 # A contradictory triplet keeps the optimum away from zero.
 FIRST = RPSA.triplets[:1]
-RPSA = RPSA.replace(triplets=RPSA.triplets + Triplets(FIRST.rows[:, [0, 2, 1]], FIRST.views[:, [0, 2, 1]]))
+RPSA = RPSA.replace(
+    triplets=RPSA.triplets + Triplets(FIRST.rows[:, [0, 2, 1]], FIRST.views[:, [0, 2, 1]])
+)
 LCFS = testing.lcfs_grid()["mild penalties, concatenation"]
 LCFS = LCFSProblem([X[:8, :3] for X in LCFS.views], LCFS.Y[:8, :2], 0.2, 0.1)
 

@@ -40,7 +40,9 @@ def test_a_penaltys_readings_agree(term):
     C = np.random.default_rng(0).normal(size=(7, 7))
     C, X, numeric = C + C.T + np.eye(7), cp.Variable((7, 7)), term.numeric(MODEL)
     written = term.write(X, MODEL)
-    penalty, limits = (cp.Constant(0), [*written, X == X.T, X >> 0]) if term.is_constraint else (written, [])
+    penalty, limits = (
+        (cp.Constant(0), [*written, X == X.T, X >> 0]) if term.is_constraint else (written, [])
+    )
     cp.Problem(cp.Minimize(0.6 * penalty + cp.sum_squares(X - C) / 2), limits).solve("CLARABEL")
     prox = numeric.prox(C, 0.6)
     assert np.linalg.norm(prox - C) > 0.5
