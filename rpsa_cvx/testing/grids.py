@@ -1,4 +1,4 @@
-"""Test a solver of your own: seeded problems, from easy to degenerate, and an assertion."""
+"""Seeded problems by name, from easy to degenerate, and families that grow."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,10 +15,6 @@ from rpsa_cvx.data.triplets import Triplets
 from rpsa_cvx.lcfs.formulation import COUPLINGS
 from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.rpsa.problem import RPSAProblem
-from rpsa_cvx.solving.contracts import Problem
-from rpsa_cvx.verification.verify import verify
-
-__all__ = ["assert_optimal", "lcfs_grid", "rpsa_family", "rpsa_grid"]
 
 _N_CLASSES = 3
 # For each way to scale a problem, its usual value and those of its family.
@@ -28,33 +24,6 @@ _FAMILIES: dict[str, tuple[int, tuple[int, ...]]] = {
     "rank": (3, (1, 2, 4, 8)),
     "conditioning": (1, (1, 10, 100, 1000)),
 }
-
-
-def assert_optimal(
-    problem: Problem,
-    answer: Any,
-    u: Any = None,
-    tol: float = 1e-6,
-    **options: Any,
-) -> None:
-    """Raise an ``AssertionError`` that holds the report, unless :func:`verify` passes the answer.
-
-    The arguments are those of :func:`verify`. If ``answer`` is a function that raises, the
-    assertion is chained to that error.
-
-    Examples
-    --------
-    >>> from rpsa_cvx import solve
-    >>> assert_optimal(rpsa_grid()["no pairs"], lambda problem: solve(problem, tol=1e-7).A)
-    """
-    __tracebackhide__ = True  # pytest then points at the caller's line
-    if answer is None:  # verify would judge this package's solvers, and pass
-        raise AssertionError("the answer is None")
-    report = verify(problem, answer, u, tol, **options)
-    if not report.ok:
-        (verdict,) = report.verdicts.values()
-        summary = f"fails {', '.join(report.failed)}" if report.failed else "was skipped"
-        raise AssertionError(f"{verdict.name} {summary}\n\n{report}") from verdict.error
 
 
 def rpsa_grid(
