@@ -88,7 +88,7 @@ class _Paper:
             limits.append(_sum(prices) + " = 0")
         for a, f in parts:
             if not f.slope:
-                what = name(a.summand.name)
+                what = name(a.summand.term.name)
                 defined.append(rf"{a.multiplier}\text{{ has the multipliers of }} {what}")
         if any("^*" in f.dual for _, f in parts):
             defined.append(r"f^*(y) = \textstyle\sup_x \langle y, x\rangle - f(x)" + _CONJUGATE)
@@ -175,7 +175,7 @@ def _filled(formula: Formula, applied: Applied, multiplier: str) -> Formula:
         "each": "w_t " * differ,
     }
     texts = (Template(text).substitute(symbols) for text in formula[:-1])  # type: ignore[arg-type]
-    return Formula(*texts, formula.of_margins)  # type: ignore[call-arg, arg-type]
+    return Formula(*texts, formula.of_margins)  # type: ignore[call-arg]
 
 
 def _sum(terms: list[str]) -> str:

@@ -8,6 +8,10 @@ from typing import Any
 
 # For each earlier module, its present one, and any names that went elsewhere.
 MOVED: dict[str, tuple[str, dict[str, str]]] = {
+    **{
+        name: (f"data.{name}", {})
+        for name in ("all_triplets", "items", "labels", "triplets", "views")
+    },
     "kernels": ("estimator.kernels", {}),
     "preprocessing": ("estimator.preprocessing", {}),
     "solution": ("solving.solution", {}),
@@ -28,6 +32,7 @@ MOVED: dict[str, tuple[str, dict[str, str]]] = {
     ),
     "rpsa.cuts": ("", {"Split": "_utils.moved:_Split"}),
     "lcfs.formulation": ("", {"Multipliers": "_utils.moved:_Multipliers"}),
+    "data.names": ("", {"Roster": "_utils.moved:_Roster", "_Naming": "_utils.moved:_Naming"}),
     "variants": ("", {"_trace_at_most": "_utils.moved:_trace_at_most"}),
 }
 
@@ -67,6 +72,17 @@ class _Multipliers:
         return {"fit": fit, "trace_norm": trace_norm} | {
             f"term {k}": Y for k, Y in enumerate(terms)
         }
+
+
+class _Roster:
+    """The items of a ``Views``, which reads these attributes on loading."""
+
+
+class _Naming:
+    """A roster's identifiers, if all items have one."""
+
+    def __new__(cls, owner: str, names: Any, has_name: Any) -> Any:
+        return names if has_name.all() else None
 
 
 def _trace_at_most(bound: Any, A: Any) -> Any:

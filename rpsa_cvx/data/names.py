@@ -1,6 +1,6 @@
 """The rules by which rows of different inputs are recognised as the same item."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from rpsa_cvx._utils.checks import IntArray
+from rpsa_cvx._utils.moved import finder
 
 UNMATCHED = ("error", "drop", "keep")
 ABSENT = -1  # in place of the row of an item that an input lacks
@@ -69,6 +70,12 @@ def join(
             continue
         if n_rows(X) != n:
             raise length_error(titles[0], n, titles[i], n_rows(X))
+        if i not in named and has_names_as_a_column(X, named.values()):
+            raise ValueError(
+                f"the first column of {titles[i]} holds the identifiers in the index of "
+                f"{titles[lead]}. Make it the index too, as read_view does with "
+                "index_column=True, or, if it is a feature, pass arrays, as table.to_numpy() makes"
+            )
         if i not in named and index_of(X) is not None:
             check_not_permuted(titles[i], titles[lead], named.get(lead), np.arange(n), n)
         found[i] = np.arange(n)
@@ -143,6 +150,17 @@ def find(names: pd.Index, among: pd.Index) -> IntArray:
         if as_text.is_unique:
             places = np.where(places < 0, as_text.get_indexer(names.map(str)), places)
     return places
+
+
+def has_names_as_a_column(X: Any, known: Iterable[pd.Index]) -> bool:
+    """Whether the first of an input's columns has distinct numbers, most of which name items."""
+    if not (hasattr(X, "__array__") and np.ndim(X) == 2 and min(X.shape) > 1):
+        return False
+    first = np.asarray(X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0])
+    if first.dtype.kind not in "iuf" or not (np.abs(first) < 2**53).all() or (first % 1).any():
+        return False
+    whole = pd.Index(first.ravel().astype(np.int64))
+    return whole.is_unique and any((find(whole, own.unique()) >= 0).mean() > 0.5 for own in known)
 
 
 def knows(index: pd.Index, names: pd.Index) -> bool:
@@ -252,3 +270,6 @@ def _unmatched_error(owner: str, other: str, names: pd.Index) -> ValueError:
         f"{owner} has the item {_first(names)!r}{more}, which {other} lacks; pass "
         "unmatched='drop' to use the common items, or unmatched='keep' to use what each item has"
     )
+
+
+__getattr__ = finder(__name__)

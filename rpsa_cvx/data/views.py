@@ -86,6 +86,17 @@ class Views:
         if len(getattr(self, "numbers", ())) != len(self) or not len(self):
             self.renumber()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of 0.1.0 has its items in a roster, or has only the arrays."""
+        roster = state.pop("roster", None)
+        vars(self).update(state)
+        if roster is not None:
+            self.index = next((names for names in roster.namings if names is not None), None)
+            self._first_rows, self.numbers = roster.first_rows, roster.numbers
+            self._total = int(self.numbers.max(initial=0)) + 1
+        elif "rows" not in state:
+            self._pair(self.unmatched)
+
     def renumber(self) -> None:
         """Forget that these items were part of a larger set."""
         self.numbers: IntArray = np.arange(len(self))

@@ -18,7 +18,7 @@ from rpsa_cvx._utils.files import replacing
 from rpsa_cvx.solving.solution import Iteration, Solution
 
 FORMAT = "rpsa-cvx model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 16_000_000_000
 
 _HEADER = "header"

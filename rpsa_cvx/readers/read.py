@@ -14,10 +14,10 @@ from scipy import sparse
 
 from rpsa_cvx.data.labels import encode_labels
 from rpsa_cvx.data.named_array import NamedArray
-from rpsa_cvx.data.names import find, index_of, item_names
+from rpsa_cvx.data.names import has_names_as_a_column, index_of, item_names
 from rpsa_cvx.data.views import check_view, to_dense
 from rpsa_cvx.readers import binary, delimited, matlab, typed
-from rpsa_cvx.readers.cells import excerpt, missing, spelling, spellings
+from rpsa_cvx.readers.cells import excerpt, missing, spellings
 from rpsa_cvx.readers.options import Layout, either, option
 from rpsa_cvx.readers.table import Table
 
@@ -134,10 +134,8 @@ def read_labels(
 def check_no_index_is_a_feature(name: str, X: Any, others: Sequence[Any]) -> None:
     """Refuse a view with no names if its first column holds those of another input's items."""
     known = [index for own in others if (index := item_names(own)) is not None]
-    if not known or item_names(X) is not None or sparse.issparse(X) or min(X.shape) < 2:
-        return
-    first = pd.Index(np.asarray(X)[:, 0]).map(spelling)
-    if first.is_unique and any((find(first, own.unique()) >= 0).mean() > 0.5 for own in known):
+    if known and item_names(X) is None and has_names_as_a_column(X, known):
+        first = np.asarray(X)[:, 0]
         raise ValueError(
             f"the first column of {name} ({excerpt(first)}) holds names that another file gives "
             f"its items, so it may be an index: {either('index_column')}"

@@ -86,6 +86,15 @@ def test_version_2_files_still_load(name):
     assert repr(model.regularizer) == ("log_det + 0.1 * l1" if name == "classes" else "None")
 
 
+def test_version_3_files_still_load():
+    model = load_model(DATA / "learnt_margin_v3.npz")
+    with np.load(DATA / "embeddings_v3.npz") as expected:
+        embedded = model.transform_view(expected["rows"], 1)
+        np.testing.assert_allclose(embedded, expected["embedded"], rtol=0, atol=1e-12)
+        assert model.solution_.variables == {"rho": expected["rho"]}
+    assert model.solution_.is_prepared
+
+
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
     def disk_full(file, **arrays):
         file.write(b"half")
@@ -135,7 +144,7 @@ def test_a_flipped_bit_is_noticed(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda header, _: header.update(version=3), "version 3.*upgrade"),
+        (lambda header, _: header.update(version=4), "version 4.*upgrade"),
         (lambda header, _: header["model"].update({"class": "Other"}), "unknown class 'Other'"),
         (lambda header, _: header["fitted"].update(transform=1), "not a fitted attribute"),
         (lambda header, _: header["fitted"].clear(), "no fitted estimator"),

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from rpsa_cvx import load_model
 from rpsa_cvx.cli import main
 from rpsa_cvx.model_selection import retrieval_scorer
-from tests.release import interface, pickles
+from tests.release import interface, pickles, studies
 
 DATA = Path(__file__).parents[1] / "data"
 # The newest release's interface holds those before it, but every release's pickles must load.
@@ -19,6 +19,11 @@ RELEASED = json.loads((DATA / "interface_3e330fb.json").read_text(encoding="utf-
 KEPT = {path.stem[-7:]: pickle.loads(path.read_bytes()) for path in sorted(DATA.glob("*.pickle"))}
 PICKLED = {f"{name} at {at}": v for at, own in KEPT.items() for name, v in own["models"].items()}
 VIEWS, Y = [np.array(X) for X in KEPT["6d0873d"]["views"]], np.array(KEPT["6d0873d"]["y"])
+STUDIES = {
+    (name, path.stem[-7:]): kept
+    for path in sorted(DATA.glob("studies_*.pkl"))
+    for name, kept in pickle.loads(path.read_bytes()).items()
+}
 NEW_DEFAULTS = {("preprocessing", "'standardize'", "'auto'"), ("gamma", "1.0", "'auto'")}
 
 # scikit-learn warns of any estimator that another version of it pickled.
@@ -90,3 +95,9 @@ def test_a_released_pickle_can_be_saved(name, release, tmp_path):
     model = pickle.loads(PICKLED[f"{name} at {release}"][0])
     model.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(load_model(tmp_path / "model.npz").fuse(VIEWS), model.fuse(VIEWS))
+
+
+@pytest.mark.parametrize(("name", "release"), STUDIES)
+def test_pickled_data_and_the_searches_that_hold_it_give_what_they_gave(name, release):
+    saved, expected = STUDIES[name, release]
+    assert studies.measure(name, pickle.loads(saved)) == pytest.approx(expected, rel=1e-5)
