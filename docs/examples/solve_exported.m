@@ -1,6 +1,7 @@
 % Solve an exported RPSA problem with the hinge loss, in Octave or MATLAB.
 % It reads problem.mat and writes answer.mat, by accelerated projected gradient ascent on Eq. 11.
 p = load('problem.mat');
+assert(p.version == 1 && strcmp(p.loss, 'hinge'), 'this script solves only Eq. 8');
 x = [];
 for v = 1:p.n_views
   x = blkdiag(x, full(p.(sprintf('X%d', v))));

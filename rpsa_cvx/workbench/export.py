@@ -16,32 +16,32 @@ from rpsa_cvx.workbench.layout import layout_of, problem_of
 from rpsa_cvx.workbench.sdpa import sdpa_lines
 
 SUFFIXES = (".mat", ".npz", ".dat-s")
-_FORMAT, _VERSION = "rpsa-cvx problem", 1
+_FORMAT, _VERSIONS = "rpsa-cvx problem", (1, 2)
 _ITEMS = ("comparisons", "pairs")
 _SCALARS = (
-    *("format", "version", "method", "index_base", "n_views", "loss", "coupling"),
+    *("format", "version", "method", "index_base", "n_views", "loss", "coupling", "terms"),
     *("gamma1", "gamma2", "trace_penalty", "lambda1", "lambda2"),
 )
 
 
 def export_problem(problem: Any, path: str | os.PathLike[str]) -> None:
-    """Write a problem to a MATLAB ``.mat``, a NumPy ``.npz`` or, for RPSA, an SDPA ``.dat-s`` file.
+    """Write a problem to a MATLAB ``.mat``, a NumPy ``.npz`` or an SDPA ``.dat-s`` file.
 
-    It takes the papers' regularisers, and a loss that has a name other than the softmax.
-    ``AllTriplets`` are listed. :doc:`verify` gives the layouts.
+    The first two hold every term of :mod:`rpsa_cvx.variants`, and SDPA's format those that have no
+    logarithm. ``AllTriplets`` are listed. :doc:`proofs` gives the layouts.
     """
     suffix = Path(path).suffix.lower()
     check_choice(suffix, "the file's extension", SUFFIXES)
-    layout = layout_of(problem)
     if suffix == ".dat-s":
-        lines = sdpa_lines(layout)
+        lines = sdpa_lines(problem)
         with replacing(path) as file:
             file.writelines(f"{line}\n".encode() for line in lines)
         return
+    layout = layout_of(problem)
     views, base = layout.pop("views"), int(suffix == ".mat")
     layout |= {name: layout[name] + base for name in _ITEMS if name in layout}
     layout |= {f"X{v + 1}": X if base else to_dense(X) for v, X in enumerate(views)}
-    layout |= {"format": _FORMAT, "version": _VERSION, "index_base": base, "n_views": len(views)}
+    layout |= {"format": _FORMAT, "index_base": base, "n_views": len(views)}
     with replacing(path) as file:
         if base:
             io.savemat(file, layout, do_compression=True, oned_as="column")
@@ -70,7 +70,7 @@ def load_problem(path: str | os.PathLike[str]) -> Any:
         layout |= {name: layout[name].item() for name in _SCALARS if name in layout}
     if layout.get("format") != _FORMAT:
         raise ValueError(f"{path} is not a problem that export_problem wrote")
-    if layout.get("version") != _VERSION:
+    if layout.get("version") not in _VERSIONS:
         raise ValueError(f"{path} has version {layout.get('version')}; upgrade rpsa-cvx to read it")
     try:
         check_choice(layout["method"], "method", ("rpsa", "lcfs"))
@@ -79,6 +79,8 @@ def load_problem(path: str | os.PathLike[str]) -> Any:
         return problem_of(layout)
     except KeyError as missing:
         raise ValueError(f"{path} lacks the variable {missing}") from None
+    except TypeError as error:  # such as a term in the wrong place
+        raise ValueError(f"{path} states no valid problem: {error}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
