@@ -152,7 +152,7 @@ class Conjugates:
 
     def _within_domains(self, given: Multipliers, also_the_cone: bool = False) -> Multipliers:
         """The largest share of the multipliers whose conjugates are finite."""
-        free = {k: Y for k, Y in given.items() if k not in self.fixed}
+        free = {k: self._raised(k, Y) for k, Y in given.items() if k not in self.fixed}
         outside = [k for k in free if self.offset({k: free[k]}) == -np.inf]
         parts = [self.slack(own) for own in (free, self.fixed)] if also_the_cone else []
 
@@ -165,6 +165,11 @@ class Conjugates:
 
         share = 1.0 if holds(1.0) else largest_share(holds)
         return {k: share * Y for k, Y in free.items()} | self.fixed
+
+    def _raised(self, name: str, Y: Array) -> Array:
+        """A limit's multiplier without a negative part, whose rounding could swamp its price."""
+        raised = self.summands[name].term.ability("raised", self.problem.model)
+        return Y if raised is None else raised(Y)
 
     def _checked(self, multipliers: Multipliers) -> Bound:
         slack, sizes = self.slack(multipliers)

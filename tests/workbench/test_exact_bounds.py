@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from rpsa_cvx import AllTriplets, LCFSProblem, RPSAProblem, prove, solve
+from rpsa_cvx import variants as V
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N_CASES = int(os.environ.get("RPSA_CVX_CASES", "12"))
@@ -80,3 +81,15 @@ def test_claimed_bounds_hold_in_exact_arithmetic(make, solver):
             )
     assert converged >= N_CASES / 6
     assert false == []
+
+
+def test_rounding_in_the_price_of_a_bound_on_the_eigenvalues_proves_nothing_false():
+    problem = rpsa(
+        np.random.default_rng(47), "cvxpy"
+    ).replace(  # its features have an offset of 1e6
+        regularizer=V.trace, prior=None, constraints=V.eigenvalues_at_most(10.0)
+    )
+    zero = np.zeros(problem.shape)
+    for share in np.linspace(0.9, 1, 10):
+        given = {"loss": share * problem.loss_summands[0].costs, "eigenvalues_at_most": zero}
+        assert problem.scorer.dual(given).value <= problem.primal(zero)
