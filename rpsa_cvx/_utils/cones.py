@@ -89,7 +89,9 @@ def minimize(
                 return run
             if perf_counter() > end or (limit and any(run.bound > -np.inf for run in runs)):
                 break
-        if perf_counter() > end or {run.status for run in runs} == {cp.UNBOUNDED}:
+        # At an optimum of zero no other solver could reach a relative accuracy either.
+        is_zero = all(r.status == cp.OPTIMAL and abs(r.value) <= r.value - r.bound for r in runs)
+        if perf_counter() > end or is_zero or {run.status for run in runs} == {cp.UNBOUNDED}:
             break
     best = max(runs, key=lambda run: (run.bound, run.value < np.inf))
     best.restore()

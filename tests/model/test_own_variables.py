@@ -18,6 +18,7 @@ from rpsa_cvx import (
     verify,
 )
 from rpsa_cvx import variants as V
+from rpsa_cvx._utils import cones
 from tests.own_terms import cvar, k_largest, learnt_margin, low_rank_plus_sparse, relaxed_targets
 from tests.paired_data import paired_data
 
@@ -119,6 +120,19 @@ def test_many_triplets(terms, solver):
     model = SupervisedRPSA(**terms).fit(*datasets.make_toy(n_per_class=60).subset())
     assert model.solution_.converged and model.solution_.solver == solver
     assert model.solution_.primal < 0.9 * model.objective_at_zero_
+
+
+def test_an_objective_of_zero_is_not_handed_to_a_second_solver(monkeypatch):
+    """SCS would run to its limit on it, which at thousands of margins outlasts the whole fit."""
+    solvers, run_conic = [], cones.run_conic
+
+    def watched(problem, solver, *options):
+        solvers.append(solver)
+        return run_conic(problem, solver, *options)
+
+    monkeypatch.setattr(cones, "run_conic", watched)
+    assert P.replace(loss=learnt_margin).objective_at_zero == pytest.approx(0, abs=1e-9)
+    assert set(solvers) == {"CLARABEL"}
 
 
 def test_an_integer_variable_is_refused_by_name():
