@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
-from rpsa_cvx import SupervisedRPSA, Views, solve, solve_path, testing, verify
+from rpsa_cvx import RPSAProblem, SupervisedRPSA, Views, solve, solve_path, testing, verify
 from rpsa_cvx import variants as V
 from tests.own_terms import k_largest, worst_class
 from tests.paired_data import paired_data
@@ -108,3 +108,15 @@ def test_a_term_sees_the_supervision_of_its_own_fold(role):
     search.fit(Views(views), np.array(list("abc"))[y])
     assert search.best_estimator_.solution_.converged and search.best_score_ > 0.8
     assert seen == {(30, True, 80), (60, True, 80)}
+
+
+@stops_short
+def test_rounding_near_an_optimum_of_zero_is_no_contradiction():
+    """With contradictory triplets the smallest margins never have a positive sum."""
+    rng = np.random.default_rng(0)
+    triplets = np.array([rng.permutation(40)[:3] for _ in range(500)])
+    problem = RPSAProblem(
+        [rng.normal(size=(40, 4))], triplets, loss=lambda m: -cp.sum_smallest(m, 50)
+    )
+    found = solve(problem, "cutting-plane", tol=1e-3)
+    assert abs(found.A).max() < 1e-6 and -1e-6 < found.dual <= 1e-12

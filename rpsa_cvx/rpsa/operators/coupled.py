@@ -153,8 +153,9 @@ class CoupledTerm:
             steps = [size * slopes / (np.abs(slopes).max() or 1) for size in _PROBES]
             checks += [(self.loss.value(m + step), margins + step, cut) for step in steps]
         for actual, there, (offset, u) in checks:
-            product = inner(u, there)
-            if offset - product - actual > _AGREEMENT * (abs(offset) + abs(product) + abs(actual)):
+            # The margins were shifted by their targets, so even small ones have that rounding.
+            product, size = inner(u, there), inner(abs(u), abs(there) + abs(self.targets))
+            if offset - product - actual > _AGREEMENT * (abs(offset) + size + abs(actual)):
                 raise ValueError(
                     f"a subgradient of the loss {self.loss.names} contradicts its values: it "
                     f"promises at least {offset - product:.8g} where the loss is {actual:.8g}"
