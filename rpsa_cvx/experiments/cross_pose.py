@@ -7,7 +7,7 @@ import numpy as np
 
 from rpsa_cvx import metrics
 from rpsa_cvx.data.views import to_dense
-from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.datasets import Dataset, load_cmu_faces
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.protocol import (
     Figures,
@@ -17,9 +17,9 @@ from rpsa_cvx.experiments.protocol import (
     Sample,
     build,
     grid,
-    self_tuned,
+    protocol,
 )
-from rpsa_cvx.experiments.result import Panel, Result, Table
+from rpsa_cvx.experiments.result import Panel, Table
 from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 from rpsa_cvx.tuning.validation import Settings
 
@@ -28,9 +28,8 @@ _MIN_SUBJECTS = 4  # two folds, each with two subjects to tell apart
 _MAX_VALIDATION_PAIRS = 6
 
 
-def pose(
-    data: Dataset, *, seed: int = 0, quick: bool = False, n_jobs: int = 1, progress: bool = False
-) -> Result:
+@protocol(load_cmu_faces)
+def pose(run: Run, data: Dataset) -> None:
     """The protocol of Tables 4 and 5 and Figure 8, with one model for every two poses.
 
     Parameters
@@ -41,24 +40,23 @@ def pose(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes the first three poses.
     """
-    run = Run("pose", data, n_jobs, progress, seed=seed, quick=quick)
-    run.use([split := _split_subjects(data, seed)])
-    poses = list(data.views)[: 3 if quick else None]
+    run.use([split := _split_subjects(data, run.seed)])
+    poses = list(data.views)[: 3 if run.quick else None]
     if len({data.views[name].shape[1] for name in poses}) > 1:
         widths = {name: data.views[name].shape[1] for name in poses}
         raise ValueError(f"every pose must have the same number of pixels, got {widths}")
     pairs = list(combinations(poses, 2))
-    few = pairs[:1] if quick else pairs[:: -(-len(pairs) // _MAX_VALIDATION_PAIRS)]
+    few = pairs[:1] if run.quick else pairs[:: -(-len(pairs) // _MAX_VALIDATION_PAIRS)]
 
     rpsa = dict(estimator="SupervisedRPSA", preprocessing="standardize", tol=1e-3)
     stated = rpsa | dict(pairs=(1, 0, 0), gamma1=1, metric="euclidean", n_components=25)
-    Cs = [0.1, 1] if quick else [0.01, 0.1, 1, 10]
+    Cs = [0.1, 1] if run.quick else [0.01, 0.1, 1, 10]
     either = grid(metric=["cosine", "euclidean"], n_components=[25])
     unseen = {"hold_out": "classes", "cv": 2}  # halves, as in the other rows' folds
     methods = {
         _PAPER: Method(grid(**stated, gamma2=10), fit=_fit_on_neighbours),
-        _VALIDATED: self_tuned("RPSACV", seed, quick, **unseen),
-        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, **unseen),
+        _VALIDATED: run.self_tuned("RPSACV", **unseen),
+        COORDINATES_ALONE: run.self_tuned("CoordinatesAlone", **unseen),
         "one metric for all poses": Method(grid(**rpsa, C=Cs), either, _fit_one_metric),
         "PLS": Method(grid(estimator="PLS", preprocessing="standardize", n_components=25), either),
         "raw pixels": Method(
@@ -83,12 +81,11 @@ def pose(
         Panel("pose_matrix", name, {"rates": rates[name], "poses": poses})
         for name in (_PAPER, _VALIDATED)
     ]
-    gamma2s = [0.1, 10] if quick else [0.001, 0.01, 0.1, 1, 10, 100]
+    gamma2s = [0.1, 10] if run.quick else [0.001, 0.01, 0.1, 1, 10, 100]
     swept = Method(grid(**stated, gamma2=gamma2s), fit=_fit_on_neighbours)
     curve = {"RPSA": [own.mean for own in run.validate("Figure 8", swept, _rates, few, split)]}
     drawn = dict(parameter="gamma2", values=gamma2s, measure="validation recognition rate")
     result.panels["validation"] = [Panel("score_path", "Figure 8", drawn | {"scores": curve})]
-    return result
 
 
 def _split_subjects(data: Dataset, seed: int) -> Partition:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from rpsa_cvx import metrics
 from rpsa_cvx.baselines import NoLearning
-from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.datasets import Dataset, load_mfeat
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.protocol import (
     Case,
@@ -19,10 +19,9 @@ from rpsa_cvx.experiments.protocol import (
     Sample,
     fit_on_labels,
     grid,
-    self_tuned,
-    stratified_split,
+    protocol,
 )
-from rpsa_cvx.experiments.result import Panel, Result, Table
+from rpsa_cvx.experiments.result import Panel, Table
 from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 from rpsa_cvx.tuning.validation import Settings
 
@@ -30,16 +29,8 @@ _RPSA = dict(estimator="SupervisedRPSA", preprocessing="standardize", pairs=(0, 
 _GAMMA2S = [0.01, 0.1, 1, 10, 100]
 
 
-def fusion(
-    data: Dataset,
-    *,
-    train_size: float = 0.5,
-    n_splits: int = 10,
-    seed: int = 0,
-    quick: bool = False,
-    n_jobs: int = 1,
-    progress: bool = False,
-) -> Result:
+@protocol(load_mfeat)
+def fusion(run: Run, data: Dataset, *, train_size: float = 0.5, n_splits: int = 10) -> None:
     """Table 3 and Figures 5 and 7: fuse every two and every three views.
 
     Parameters
@@ -52,23 +43,22 @@ def fusion(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes one split and the three narrowest views.
     """
-    arguments = dict(train_size=train_size, n_splits=n_splits, seed=seed, quick=quick)
-    run = Run("fusion", data, n_jobs, progress, **arguments)
-    run.use(stratified_split(data, data.split(train_size, s), s, 5, 1) for s in run.seeds())
+    run.use(run.stratified(data.split(train_size, s), 5, 1, s) for s in run.seeds(n_splits))
     by_width = sorted(data.views, key=lambda name: data.views[name].shape[1])
-    names = [name for name in data.views if not quick or name in by_width[:3]]
+    names = [name for name in data.views if not run.quick or name in by_width[:3]]
     pairs, triples = list(combinations(names, 2)), list(combinations(names, 3))
 
     # The paper takes all the neighbours that a class has in a validation fold: 79 of mfeat's.
     most = int(np.bincount(data.y[run.splits[0].folds[0][0]]).min()) - 1
     paper = _RPSA | {"triplets": (most,) * 4, "gamma1": 1, "gamma2": 10}
     cca = grid(estimator="MultiviewCCA", preprocessing="standardize", ridge=0.1)
-    search = {"measure": "fusion"} | ({} if quick else {"max_items": 400})  # the searches are many
+    # The searches are many, so each takes few items.
+    search = {"measure": "fusion"} | ({} if run.quick else {"max_items": 400})
     methods = {
         "RPSA, paper's settings": Method([paper], fit=_fit_as_the_paper),
-        "RPSA, validated": self_tuned("RPSACV", seed, quick, **search, kernels=False),
-        "kernel RPSA, validated": self_tuned("RPSACV", seed, quick, **search),
-        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick, **search),
+        "RPSA, validated": run.self_tuned("RPSACV", **search, kernels=False),
+        "kernel RPSA, validated": run.self_tuned("RPSACV", **search),
+        COORDINATES_ALONE: run.self_tuned("CoordinatesAlone", **search),
         "concatenation": Method(grid(preprocessing="standardize"), fit=_concatenate),
         "multi-view CCA": Method(cca, fit=_fit_as_the_paper),
     }
@@ -77,8 +67,7 @@ def fusion(
     result = run.result
     result.conventions = {"score": "1-NN recognition rate of fused features", "ties": "expected"}
     result.tables = _tables(scores, {"pairs": pairs, "triples": triples}, data.name == "mfeat")
-    result.panels["validation"] = _sweep(run, (by_width[1], by_width[0]), most, quick)
-    return result
+    result.panels["validation"] = _sweep(run, (by_width[1], by_width[0]), most)
 
 
 @dataclass
@@ -135,10 +124,10 @@ def _tables(
     return {"Recognition rate by views (Table 3)": each, "Mean recognition rate": means}
 
 
-def _sweep(run: Run, case: Case, most: int, quick: bool) -> list[Panel]:
+def _sweep(run: Run, case: Case, most: int) -> list[Panel]:
     """Figures 5 and 7, on the validation rows of up to three splits."""
-    counts = sorted({min(n, most) for n in ((2, most) if quick else (1, 5, 10, 20, 40, most))})
-    gamma2s = _GAMMA2S[1::2] if quick else _GAMMA2S
+    counts = sorted({min(n, most) for n in ((2, most) if run.quick else (1, 5, 10, 20, 40, most))})
+    gamma2s = _GAMMA2S[1::2] if run.quick else _GAMMA2S
     settings = grid(**_RPSA, triplets=[(n,) * 4 for n in counts], gamma1=1, gamma2=gamma2s)
     method = Method(settings, fit=_fit_as_the_paper)
     rates = [

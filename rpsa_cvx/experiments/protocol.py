@@ -1,10 +1,11 @@
 """The skeleton of every protocol: choose settings within the training rows, refit, and test."""
 
 import hashlib
+import inspect
 import platform
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, update_wrapper
 from importlib.metadata import version
 from itertools import product
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ from rpsa_cvx.tuning.validation import Candidate, Scores, Settings, Validation, 
 
 Case = tuple[str, ...]  # the views that one fit uses
 Figures = dict[str, Any]  # of one fit, by name: "mean" is what validation goes by
+
+PROTOCOLS: dict[str, tuple[Callable[..., Result], Callable[[], Dataset]]] = {}  # with usual data
 
 _ESTIMATORS = {
     cls.__name__: cls for cls in (RPSA, SupervisedRPSA, LCFS, RPSACV, LCFSCV, CoordinatesAlone)
@@ -87,31 +90,6 @@ def grid(**options: Any) -> list[dict[str, Any]]:
     return [dict(zip(options, values, strict=True)) for values in product(*lists)]
 
 
-def self_tuned(estimator: str, seed: int, quick: bool, **options: Any) -> Method:
-    """A row whose estimator validates its own settings, and is read by its own distance."""
-    options = ({"cv": 2, "max_items": 60} if quick else {}) | options
-    return Method(
-        grid(estimator=estimator, random_state=seed, preprocessing="standardize", **options)
-    )
-
-
-def stratified_split(
-    data: Dataset, rows: tuple[Any, Any], seed: Any, n_parts: int, n_folds: int
-) -> Partition:
-    """Cut each class's training rows into ``n_parts``, and hold out ``n_folds`` of them in turn."""
-    train, test = rows
-    state = np.random.default_rng(seed).integers(2**31)
-    parts = StratifiedKFold(n_parts, shuffle=True, random_state=state).split(train, data.y[train])
-    return Partition(train, test, [(train[a], train[b]) for a, b in parts][:n_folds])
-
-
-def published_or_half(data: Dataset, seed: int, per_class: int | None = None) -> tuple[Any, Any]:
-    """The data's own split, or else half of each class; at most ``per_class`` rows to train on."""
-    train, test = data.split(0.5, seed) if data.train is None else (data.train, data.test)
-    kept = [train[data.y[train] == c][:per_class] for c in np.unique(data.y[train])]
-    return np.sort(np.concatenate(kept)), test
-
-
 def fingerprint(data: Dataset) -> str:
     """The SHA-256 of the features, the classes and the published split."""
     digest = hashlib.sha256()
@@ -132,7 +110,8 @@ class Run:
             raise TypeError(f"data must be a datasets.Dataset, got {type(data).__name__}")
         if len(data.views) < 2 and "triplets" not in data.extras:
             raise ValueError(f"{protocol} needs two or more views, got {list(data.views)}")
-        check_count(arguments["seed"], "seed", minimum=0)
+        self.seed = check_count(arguments["seed"], "seed", minimum=0)
+        self.quick = arguments["quick"]
         self.data, self.n_jobs, self.progress = data, n_jobs, progress
         self.splits: list[Partition] = []
         shapes = {name: view.shape for name, view in data.views.items()}
@@ -140,7 +119,7 @@ class Run:
         about |= dict(sha256=fingerprint(data), folder=data.extras.get("folder"))
         versions = {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES}
         self.result = Result(protocol, arguments, about, versions)
-        if arguments["quick"]:
+        if self.quick:
             self.result.notes.append(
                 "A quick run: smaller problems and grids than the experiment's."
             )
@@ -150,16 +129,36 @@ class Run:
         self.splits = list(splits)
         self.result.splits = [split._asdict() for split in self.splits]
 
-    def seeds(self) -> list[tuple[int, int]]:
+    def seeds(self, n_splits: int) -> list[tuple[int, int]]:
         """One seed for each random split."""
-        given = self.result.arguments
-        count = 1 if given["quick"] else check_count(given.get("n_splits", 1), "n_splits")
-        return [(given["seed"], s) for s in range(count)]
+        count = 1 if self.quick else check_count(n_splits, "n_splits")
+        return [(self.seed, s) for s in range(count)]
+
+    def stratified(self, rows: Any, n_parts: int, n_folds: int, seed: Any = None) -> Partition:
+        """Cut each class's training rows into ``n_parts``, and hold out ``n_folds`` in turn."""
+        (train, test), n_folds = rows, 1 if self.quick else n_folds
+        state = np.random.default_rng(self.seed if seed is None else seed).integers(2**31)
+        folds = StratifiedKFold(n_parts, shuffle=True, random_state=state)
+        parts = folds.split(train, self.data.y[train])
+        return Partition(train, test, [(train[a], train[b]) for a, b in parts][:n_folds])
+
+    def published_or_half(self, per_class: int | None = None) -> tuple[Any, Any]:
+        """The data's own split, or half of each class; at most ``per_class`` rows to train on."""
+        data = self.data
+        train, test = data.split(0.5, self.seed) if data.train is None else (data.train, data.test)
+        kept = [train[data.y[train] == c][:per_class] for c in np.unique(data.y[train])]
+        return np.sort(np.concatenate(kept)), test
+
+    def self_tuned(self, estimator: str, **options: Any) -> Method:
+        """A row whose estimator validates its own settings, and is read by its own distance."""
+        given = dict(estimator=estimator, random_state=self.seed, preprocessing="standardize")
+        small = {"cv": 2, "max_items": 60} if self.quick else {}
+        return Method(grid(**given | small | options))
 
     def call(self, calls: Sequence[Callable[[], Any]], stage: str) -> list[Any]:
         """Make the calls, ``n_jobs`` at a time."""
         label = f"{self.result.protocol}: {stage}" if self.progress else None
-        return call_all([partial(_on_one_thread, c) for c in calls], self.n_jobs, label, _ADVICE)
+        return call_all(calls, self.n_jobs, label, _ADVICE)
 
     def validate(
         self, name: str, method: Method, measure: Measure, cases: Sequence[Case], split: Partition
@@ -225,23 +224,57 @@ class Run:
         return chosen
 
 
+def protocol(usual: Callable[[], Dataset]) -> Callable[[Any], Callable[..., Result]]:
+    """Register ``fill(run, data, **own)`` with its usual data, as a function that returns a Result.
+
+    The function also takes the arguments that :mod:`rpsa_cvx.experiments` describes.
+    """
+
+    def register(fill: Any) -> Callable[..., Result]:
+        name = fill.__name__.replace("_", "-")
+
+        def function(
+            data: Dataset,
+            *,
+            seed: int = 0,
+            quick: bool = False,
+            n_jobs: int = 1,
+            progress: bool = False,
+            **own: Any,
+        ) -> Result:
+            arguments = (fill.__kwdefaults__ or {}) | own | {"seed": seed, "quick": quick}
+            fill(run := Run(name, data, n_jobs, progress, **arguments), data, **own)
+            return run.result
+
+        _, *shared, _ = inspect.signature(function).parameters.values()
+        _, *given = inspect.signature(fill).parameters.values()
+        signature = inspect.Signature(given + shared, return_annotation=Result)
+        vars(update_wrapper(function, fill))["__signature__"] = signature
+        PROTOCOLS[name] = function, usual
+        return function
+
+    return register
+
+
 def certificate_of(solution: Any) -> dict[str, Any]:
     """What the record keeps of a solution, if there is one."""
     names = ("solver", "status", "converged", "primal", "dual", "gap", "time")
     return {name: getattr(solution, name) for name in names} if solution else {}
 
 
+# Threads reorder sums, so the numbers would depend on n_jobs and on the number of cores.
+@one_thread()
 def _scores(
     method: Method, settings: Settings, measure: Measure, train: Sample, test: Sample
 ) -> Scores:
-    with one_thread():
-        model = method.fit(settings, train)
-        return [
-            (settings | reading, measure(model.set_params(**reading), train, test)["mean"])
-            for reading in method.readings
-        ]
+    model = method.fit(settings, train)
+    return [
+        (settings | reading, measure(model.set_params(**reading), train, test)["mean"])
+        for reading in method.readings
+    ]
 
 
+@one_thread()
 def _test(
     method: Method, settings: Settings, reading: Settings, measure: Measure, *samples: Sample
 ) -> tuple[Figures, dict[str, Any]]:
@@ -253,9 +286,3 @@ def _test(
     record = {"setting": settings | reading, "scores": numbers}
     record |= {} if model is fitted else {"chosen": fitted.best_params_}
     return figures, record | certificate_of(getattr(model, "solution_", None))
-
-
-def _on_one_thread(call: Callable[[], Any]) -> Any:
-    """Threads reorder sums, so the numbers would depend on n_jobs and on the number of cores."""
-    with one_thread():
-        return call()

@@ -8,19 +8,9 @@ import numpy as np
 from rpsa_cvx.data.supervision import attribute_triplets
 from rpsa_cvx.data.triplets import Pairs
 from rpsa_cvx.data.views import to_dense
-from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.datasets import Dataset, load_pubfig, load_wikipedia
 from rpsa_cvx.experiments import published
-from rpsa_cvx.experiments.protocol import (
-    Method,
-    Run,
-    Sample,
-    build,
-    grid,
-    published_or_half,
-    self_tuned,
-    stratified_split,
-)
-from rpsa_cvx.experiments.result import Result
+from rpsa_cvx.experiments.protocol import Method, Run, Sample, build, grid, protocol
 from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods
 from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 from rpsa_cvx.tuning.validation import Settings
@@ -29,9 +19,8 @@ _PAPER, _LINEAR, _KERNEL = "RPSA, paper's settings", "RPSA, validated", "kernel 
 _WIKI_NEIGHBORS = 119
 
 
-def wiki(
-    data: Dataset, *, seed: int = 0, quick: bool = False, n_jobs: int = 1, progress: bool = False
-) -> Result:
+@protocol(load_wikipedia)
+def wiki(run: Run, data: Dataset) -> None:
     """Table 6 and Figures 9 and 10: 11-point mAP between the first two views.
 
     Parameters
@@ -42,11 +31,10 @@ def wiki(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`.
     """
-    run = Run("wiki", data, n_jobs, progress, seed=seed, quick=quick)
-    run.use([stratified_split(data, published_or_half(data, seed), seed, 4, 1 if quick else 2)])
+    run.use([run.stratified(run.published_or_half(), 4, 2)])
     train = run.splits[0].train
-    n = min(5 if quick else _WIKI_NEIGHBORS, int(np.bincount(data.y[train]).min()) - 1)
-    rpsa = dict(estimator="SupervisedRPSA", pairs=(1, 0, 0), random_state=seed)
+    n = min(5 if run.quick else _WIKI_NEIGHBORS, int(np.bincount(data.y[train]).min()) - 1)
+    rpsa = dict(estimator="SupervisedRPSA", pairs=(1, 0, 0), random_state=run.seed)
     gamma2 = 100 * n / _WIKI_NEIGHBORS  # beside fewer triplets, 100 would collapse the map
     stated = rpsa | dict(triplets=(n,) * 4, gamma1=1, gamma2=gamma2, preprocessing=None, tol=1e-4)
     stated |= dict(metric="euclidean", n_components=10)
@@ -55,11 +43,11 @@ def wiki(
         name: Method(grid(**stated, type_weights=weights))
         for name, weights in zip(weighted, [(20, 1, 1, 1), (1, 20, 1, 1)], strict=True)
     }
-    search = {"max_items": 400} if quick else {}  # a fold needs more items than there are features
-    methods[_LINEAR] = self_tuned("RPSACV", seed, quick, **search, kernels=False)
-    methods[_KERNEL] = self_tuned("RPSACV", seed, quick, **search)
-    methods[COORDINATES_ALONE] = self_tuned("CoordinatesAlone", seed, quick, **search)
-    baselines = ["CCA", "PLS"] + ([] if quick else ["BLM", "GMMFA", "GMLDA", "SM", "SCM"])
+    search = {"max_items": 400} if run.quick else {}  # a fold needs more items than features
+    methods[_LINEAR] = run.self_tuned("RPSACV", **search, kernels=False)
+    methods[_KERNEL] = run.self_tuned("RPSACV", **search)
+    methods[COORDINATES_ALONE] = run.self_tuned("CoordinatesAlone", **search)
+    baselines = ["CCA", "PLS"] + ([] if run.quick else ["BLM", "GMMFA", "GMLDA", "SM", "SCM"])
     result, retrieval = run.result, Retrieval(run, methods | baseline_methods(baselines), "11point")
 
     # The paper's row takes each direction from the model that is weighted towards it.
@@ -74,12 +62,10 @@ def wiki(
     shown = [_PAPER, _LINEAR, _KERNEL, "CCA", "PLS"]
     result.panels["per-class"] = retrieval.per_class(shown)
     result.panels["precision-recall"] = retrieval.curves("precision_recall", shown)
-    return result
 
 
-def pubfig(
-    data: Dataset, *, seed: int = 0, quick: bool = False, n_jobs: int = 1, progress: bool = False
-) -> Result:
+@protocol(load_pubfig)
+def pubfig(run: Run, data: Dataset) -> None:
     """Table 7: learn from relative attributes, with and without pairs, and never from classes.
 
     Classes only say what is relevant, in validation as in testing. So the validated rows come from
@@ -93,7 +79,6 @@ def pubfig(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`.
     """
-    run = Run("pubfig", data, n_jobs, progress, seed=seed, quick=quick)
     codes = list(data.views)[1]
     shape, strengths = data.views[codes].shape, data.extras.get("strengths")
     if strengths is None or np.shape(strengths) != shape:
@@ -101,13 +86,12 @@ def pubfig(
             f"data.extras['strengths'] must have the shape {shape} of the attribute codes in view "
             f"{codes!r}, got {None if strengths is None else np.shape(strengths)}"
         )
-    rows = published_or_half(data, seed, per_class=9 if quick else None)
-    run.use([stratified_split(data, rows, seed, 3, 1 if quick else 3)])
+    run.use([run.stratified(run.published_or_half(per_class=9 if run.quick else None), 3, 3)])
     rpsa = dict(estimator="RPSA", tol=1e-3)
     stated = rpsa | dict(preprocessing=None, gamma1=1)
     stated |= dict(metric="euclidean", n_components=shape[1])
     tuned = rpsa | dict(preprocessing="standardize")
-    gamma1s = [0.01] if quick else [0.01, 0.1, 1]
+    gamma1s = [0.01] if run.quick else [0.01, 0.1, 1]
     paired = [
         tuned | {"gamma1": gamma1, "gamma2": ratio * gamma1}
         for gamma1 in gamma1s
@@ -122,14 +106,13 @@ def pubfig(
         "RPSA without pairs, validated": on_attributes(
             grid(**tuned, gamma1=gamma1s, gamma2=0), readings
         ),
-        COORDINATES_ALONE: self_tuned("CoordinatesAlone", seed, quick)._replace(fit=_fit_on_pairs),
+        COORDINATES_ALONE: run.self_tuned("CoordinatesAlone")._replace(fit=_fit_on_pairs),
         # With more features than items, CCA on its own fits the training rows exactly.
         **baseline_methods(["CCA", "PLS"], pca=[None, 0.9]),
     }
     retrieval = Retrieval(run, methods, "11point")
     run.result.panels["precision-recall"] = retrieval.curves("precision_recall")
     run.result.tables["11-point mAP (Table 7)"] = retrieval.table(published.PUBFIG, "pubfig")
-    return run.result
 
 
 def _fit_on_pairs(settings: Settings, train: Sample) -> Any:

@@ -3,25 +3,18 @@
 import inspect
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rpsa_cvx import datasets, readers
+from rpsa_cvx import readers
 from rpsa_cvx._utils.checks import check_choice
 from rpsa_cvx.data.names import labels_for
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.datasets import Dataset
-from rpsa_cvx.experiments.cross_pose import pose
-from rpsa_cvx.experiments.feature_fusion import fusion
-from rpsa_cvx.experiments.lcfs_retrieval import lcfs_wiki, tags
-from rpsa_cvx.experiments.protocol import fingerprint
+from rpsa_cvx.experiments.protocol import PROTOCOLS, fingerprint
 from rpsa_cvx.experiments.result import Result
-from rpsa_cvx.experiments.rpsa_retrieval import pubfig, wiki
-from rpsa_cvx.experiments.timing import convergence
-from rpsa_cvx.experiments.without_classes import cufs, multi30k, zappos
 from rpsa_cvx.readers import binary, typed
 
 Folder = str | os.PathLike[str]
@@ -29,19 +22,6 @@ Folder = str | os.PathLike[str]
 _NOT_VIEWS = ("labels", "train", "strengths")
 # A folder may hold a README or a figure too, so here the extension says what is data.
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *binary.SUFFIXES, *typed.WORKBOOKS, *typed.PARQUET)
-
-PROTOCOLS: dict[str, tuple[Callable[..., Result], Callable[[], Dataset]]] = {
-    "fusion": (fusion, datasets.load_mfeat),
-    "wiki": (wiki, datasets.load_wikipedia),
-    "pubfig": (pubfig, datasets.load_pubfig),
-    "lcfs-wiki": (lcfs_wiki, datasets.load_wikipedia),
-    "convergence": (convergence, datasets.load_wikipedia),
-    "pose": (pose, datasets.load_cmu_faces),
-    "tags": (tags, datasets.load_reuters),
-    "cufs": (cufs, datasets.load_cufs),
-    "zappos": (zappos, datasets.load_zappos),
-    "multi30k": (multi30k, datasets.load_multi30k),
-}
 
 
 def reproduce(name: str, data: Dataset | Folder | None = None, **arguments: Any) -> Result:

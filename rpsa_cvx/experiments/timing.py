@@ -7,9 +7,9 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from rpsa_cvx._utils.linalg import psd_factor
-from rpsa_cvx.datasets import Dataset
-from rpsa_cvx.experiments.protocol import Partition, Run, build, certificate_of, published_or_half
-from rpsa_cvx.experiments.result import Panel, Result, Table
+from rpsa_cvx.datasets import Dataset, load_wikipedia
+from rpsa_cvx.experiments.protocol import Partition, Run, build, certificate_of, protocol
+from rpsa_cvx.experiments.result import Panel, Table
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solution import Solution
@@ -20,16 +20,8 @@ _SOLVERS = {"Algorithm 1": "lbfgsb", "Algorithm 2": "cutting-plane", "proximal":
 _STEPS = ("sum of u C (line 5)", "eigenvalues (line 6)", "gradient (line 7)")
 
 
-def convergence(
-    data: Dataset,
-    *,
-    tol: float = 1e-4,
-    max_time: float = 40.0,
-    seed: int = 0,
-    quick: bool = False,
-    n_jobs: int = 1,
-    progress: bool = False,
-) -> Result:
+@protocol(load_wikipedia)
+def convergence(run: Run, data: Dataset, *, tol: float = 1e-4, max_time: float = 40.0) -> None:
     """Figures 3 and 4: time the solvers on section 5.5's text-weighted problem, at several sizes.
 
     Parameters
@@ -41,13 +33,11 @@ def convergence(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. Timed solves run one at a time, whatever ``n_jobs``.
     """
-    arguments = dict(tol=tol, max_time=max_time, seed=seed, quick=quick)
-    run = Run("convergence", data, n_jobs, progress, **arguments)
-    train, test = published_or_half(data, seed)
+    train, test = run.published_or_half()
     run.use([Partition(train, test)])
     views, y = data.subset(train, [0, 1])
     most = int(np.bincount(y).min()) - 1
-    counts = sorted({min(n, most) for n in ((1, 3) if quick else (1, 5, 25, 119))})
+    counts = sorted({min(n, most) for n in ((1, 3) if run.quick else (1, 5, 25, 119))})
     stated = dict(estimator="SupervisedRPSA", pairs=(1, 0, 0), type_weights=(1, 20, 1, 1), gamma1=1)
     # The paper's gamma2 = 100 is for 119 neighbours; beside fewer it would leave a trivial problem.
     settings = [
@@ -61,7 +51,7 @@ def convergence(
     with ignoring_warnings():  # the table shows every gap
         for solver in _SOLVERS.values():
             solve(problems[0], solver, tol, max_iter=3)  # compile before timing
-        for (setting, problem), (name, solver) in tqdm(runs, "timing", disable=not progress):
+        for (setting, problem), (name, solver) in tqdm(runs, "timing", disable=not run.progress):
             solution = solve(problem, solver, tol, max_time=max_time)
             solutions[problem.n_triplets][name] = solution
             fit = {"method": name, "setting": setting, "n_triplets": problem.n_triplets}
@@ -90,7 +80,6 @@ def convergence(
         result.panels[name] = [
             Panel(plot, title, {"solutions": own, "x": "time"}) for title, own in drawn.items()
         ]
-    return result
 
 
 def _step_seconds(problem: RPSAProblem, solution: Solution) -> list[float]:

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from rpsa_cvx import metrics
+from rpsa_cvx._utils.cores import one_thread
 from rpsa_cvx.data.items import Items
-from rpsa_cvx.datasets import Dataset
+from rpsa_cvx.datasets import Dataset, load_cufs, load_multi30k, load_zappos
 from rpsa_cvx.experiments import published
-from rpsa_cvx.experiments.protocol import Partition, Run, certificate_of
-from rpsa_cvx.experiments.result import Panel, Result
+from rpsa_cvx.experiments.protocol import Partition, Run, certificate_of, protocol
+from rpsa_cvx.experiments.result import Panel
 from rpsa_cvx.tuning.compare import applicable, score_methods
 from rpsa_cvx.tuning.estimators import RPSACV
 from rpsa_cvx.tuning.folds import Task
@@ -25,15 +26,8 @@ _QUICK_METHODS = ("RPSA", "CCA", "coordinates alone", "no learning", "chance")
 _TOO_SLOW = ("PLS", "BLM")  # on tens of thousands of rows, where CCA stands for both
 
 
-def cufs(
-    data: Dataset,
-    *,
-    n_splits: int = 5,
-    seed: int = 0,
-    quick: bool = False,
-    n_jobs: int = 1,
-    progress: bool = False,
-) -> Result:
+@protocol(load_cufs)
+def cufs(run: Run, data: Dataset, *, n_splits: int = 5) -> None:
     """Match sketches with photographs of people who were not in training, over random splits.
 
     Parameters
@@ -44,18 +38,15 @@ def cufs(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes one split.
     """
-    run = Run("cufs", data, n_jobs, progress, n_splits=n_splits, seed=seed, quick=quick)
-    _use_random_splits(run, 88 / 188)
-    result = _compare(run, "rank-1 rate")
+    _use_random_splits(run, 88 / 188, n_splits)
+    _compare(run, "rank-1 rate")
     if data.name == "cufs":
         for name, rate in published.CUFS.items():
-            result.tables["rank-1 rate"][f"published {name}"] = {"score": rate}
-    return result
+            run.result.tables["rank-1 rate"][f"published {name}"] = {"score": rate}
 
 
-def multi30k(
-    data: Dataset, *, seed: int = 0, quick: bool = False, n_jobs: int = 1, progress: bool = False
-) -> Result:
+@protocol(load_multi30k)
+def multi30k(run: Run, data: Dataset) -> None:
     """Find each sentence's translation among the test sentences, having seen only pairs.
 
     Parameters
@@ -66,23 +57,15 @@ def multi30k(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes 300 pairs to train on.
     """
-    run = Run("multi30k", data, n_jobs, progress, seed=seed, quick=quick)
     if data.train is None or data.test is None:
-        _use_random_splits(run, 0.5)
+        _use_random_splits(run, 0.5, 1)
     else:
-        run.use([Partition(data.train[: _QUICK_ROWS if quick else None], data.test)])
-    return _compare(run, "recall at 1", _TOO_SLOW, kernels=False)
+        run.use([Partition(data.train[: _QUICK_ROWS if run.quick else None], data.test)])
+    _compare(run, "recall at 1", _TOO_SLOW, kernels=False)
 
 
-def zappos(
-    data: Dataset,
-    *,
-    n_splits: int = 5,
-    seed: int = 0,
-    quick: bool = False,
-    n_jobs: int = 1,
-    progress: bool = False,
-) -> Result:
+@protocol(load_zappos)
+def zappos(run: Run, data: Dataset, *, n_splits: int = 5) -> None:
     """Predict people's triplets among items that were not in training, over random splits.
 
     Parameters
@@ -94,25 +77,22 @@ def zappos(
     seed, quick, n_jobs, progress
         See :mod:`rpsa_cvx.experiments`. ``quick`` takes one split.
     """
-    run = Run("zappos", data, n_jobs, progress, n_splits=n_splits, seed=seed, quick=quick)
     if "triplets" not in data.extras:
         raise ValueError(f"zappos needs data.extras['triplets'], and {data.name} has none")
-    _use_random_splits(run, 60 / 85)
-    return _compare(run, "triplet accuracy", triplets=data.extras["triplets"])
+    _use_random_splits(run, 60 / 85, n_splits)
+    _compare(run, "triplet accuracy", triplets=data.extras["triplets"])
 
 
-def _use_random_splits(run: Run, share: float) -> None:
-    orders = [np.random.default_rng(seed).permutation(len(run.data)) for seed in run.seeds()]
+def _use_random_splits(run: Run, share: float, count: int) -> None:
+    orders = [np.random.default_rng(seed).permutation(len(run.data)) for seed in run.seeds(count)]
     size = round(share * len(run.data))
     run.use(Partition(np.sort(order[:size]), np.sort(order[size:])) for order in orders)
 
 
-def _compare(
-    run: Run, title: str, without: Any = (), triplets: Any = None, **options: Any
-) -> Result:
-    result, quick = run.result, run.result.arguments["quick"]
+def _compare(run: Run, title: str, without: Any = (), triplets: Any = None, **options: Any) -> None:
+    result, quick = run.result, run.quick
     options |= {"cv": 2, "kernels": False} if quick else {}
-    tuner = RPSACV(random_state=result.arguments["seed"], preprocessing="standardize", **options)
+    tuner = RPSACV(random_state=run.seed, preprocessing="standardize", **options)
     tasks = [[_task(tuner, run.data, triplets, rows) for rows in split[:2]] for split in run.splits]
     names = [name for name in applicable(tasks[0][1]) if name not in without]
     methods = {name: name for name in names if name in _QUICK_METHODS or not quick}
@@ -127,7 +107,6 @@ def _compare(
     result.conventions = {"score": f"{title}, as the mean over directions", "ties": "expected"}
     result.tables[title] = table.to_dict("index")
     result.panels["methods"] = [Panel("comparison", title, {"table": table.to_dict()})]
-    return result
 
 
 def _task(tuner: RPSACV, data: Dataset, triplets: Any, rows: Any) -> Task:
@@ -137,6 +116,7 @@ def _task(tuner: RPSACV, data: Dataset, triplets: Any, rows: Any) -> Task:
     return Task.of(tuner, Items(data.views, triplets=triplets)[through_the_views], None)
 
 
+@one_thread()
 def _one_split(split: int, methods: Any, tuner: RPSACV, train: Task, test: Task) -> list[Any]:
     """The record of each method's fit."""
     return [

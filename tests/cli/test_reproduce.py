@@ -9,7 +9,7 @@ from scipy import sparse
 from rpsa_cvx import datasets, experiments
 from rpsa_cvx.cli import main
 from rpsa_cvx.cli.reproduce import NAMES
-from rpsa_cvx.experiments.runner import PROTOCOLS
+from rpsa_cvx.experiments.protocol import PROTOCOLS
 
 
 def reproduce(*arguments):
@@ -29,7 +29,7 @@ def own_data(tmp_path, monkeypatch):
 
 
 def test_the_command_offers_every_protocol():
-    assert tuple(PROTOCOLS) == NAMES
+    assert sorted(PROTOCOLS) == sorted(NAMES)
 
 
 def test_a_run_writes_its_table_figure_and_record():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rpsa_cvx import LCFS, datasets
-from rpsa_cvx.experiments.protocol import Method, Run, grid, stratified_split
+from rpsa_cvx.experiments.protocol import Method, Run, grid
 
 CASE = ("a", "b")
 
@@ -11,7 +11,7 @@ CASE = ("a", "b")
 def run():
     data = datasets.make_toy(n_per_class=12, n_classes=3)
     run = Run("test", data, 1, False, seed=0, quick=False)
-    run.use(stratified_split(data, data.split(0.5, s), s, 3, 2) for s in range(2))
+    run.use(run.stratified(data.split(0.5, s), 3, 2, s) for s in range(2))
     return run
 
 
