@@ -51,3 +51,5 @@ from .workbench.export import export_problem as export_problem
 from .workbench.export import load_problem as load_problem
 from .workbench.prove import prove as prove
 from .workbench.race import race as race
+
+__version__: str

@@ -3,7 +3,7 @@
 import click
 
 from rpsa_cvx.cli.compare import compare
-from rpsa_cvx.cli.console import Program
+from rpsa_cvx.cli.console import Program, quiet_option
 from rpsa_cvx.cli.course import course
 from rpsa_cvx.cli.demo import demo
 from rpsa_cvx.cli.evaluate import evaluate
@@ -51,4 +51,4 @@ for command in (
     reproduce,
     course,
 ):
-    main.add_command(command)
+    main.add_command(quiet_option(command))

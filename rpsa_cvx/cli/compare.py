@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
-from rpsa_cvx.cli import console
-from rpsa_cvx.cli.file_options import FileCommand, Layouts
-from rpsa_cvx.cli.method_options import TrainingFiles, data_options
+import rpsa_cvx
+from rpsa_cvx._utils.files import replacing
+from rpsa_cvx.cli import console, option
+from rpsa_cvx.cli.file_options import FileCommand
+from rpsa_cvx.cli.method_options import data_options
 
 
 @click.command(cls=FileCommand)
@@ -21,23 +23,17 @@ from rpsa_cvx.cli.method_options import TrainingFiles, data_options
 @click.option(
     "--splits", type=click.IntRange(2), default=3, show_default=True, help="The folds to test on."
 )
-@click.option(
+@option.choice(
     "--hold-out",
-    type=click.Choice(["items", "classes", "triplets"]),
+    ["items", "classes", "triplets"],
     default="items",
     show_default=True,
     help="What will be new when the model is used.",
 )
-@click.option(
-    "--max-time",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="The limit for each search.",
-)
+@option.positive("--max-time", metavar="SECONDS", help="The limit for each search.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="N")
-@click.option("--plot", metavar="FILE", help="Draw the table in a .png, .pdf or .svg file.")
+@option.file("--plot", help="Draw the table in a .png, .pdf or .svg file.")
 @console.json_option
-@console.quiet_option
 def compare(
     methods: tuple[str, ...],
     splits: int,
@@ -45,9 +41,8 @@ def compare(
     max_time: float | None,
     seed: int,
     plot: str | None,
-    layouts: Layouts,
+    inputs: Any,
     as_json: bool,
-    **given: Any,
 ) -> None:
     """Score RPSA, LCFS and the baselines on your data, each with its settings validated.
 
@@ -55,20 +50,16 @@ def compare(
     Example:
       rpsa-cvx compare --view a.csv --view b.csv --labels y.csv --plot methods.png
     """
-    from rpsa_cvx import compare_methods
-
-    files = TrainingFiles.pop_from(given)
-    inputs = files.inputs(layouts)
     inputs.check_output(plot, [".png", ".pdf", ".svg"])
     with console.announcing_compilation():
-        table = compare_methods(
-            **files.read(inputs),
+        table = rpsa_cvx.compare_methods(
+            **inputs.training_data(),
             methods=methods or None,
             n_splits=splits,
             hold_out=hold_out,
             max_time=max_time,
-            unmatched=files.unmatched or "error",
-            unlabeled=files.unlabeled,
+            unmatched=inputs.unmatched or "error",
+            unlabeled=inputs.unlabeled,
             random_state=seed,
             progress=not console.is_quiet(),
         )
@@ -84,10 +75,7 @@ def compare(
 def _draw(table: Any, path: str) -> None:
     from matplotlib.figure import Figure
 
-    from rpsa_cvx import plots
-    from rpsa_cvx._utils.files import replacing
-
     figure = Figure(figsize=(6.8, 4), layout="constrained")
-    plots.comparison(table, ax=figure.subplots())
+    rpsa_cvx.plots.comparison(table, ax=figure.subplots())
     with replacing(path) as file:
         figure.savefig(file, format=path.rsplit(".", 1)[1].lower())

@@ -11,7 +11,6 @@ from rpsa_cvx.cli import console
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--kit", is_flag=True, help="Add autograders, slides and animations, for a lecturer.")
-@console.quiet_option
 def course(folder: Path, kit: bool) -> None:
     """Copy the course's notebooks to a new FOLDER, with their solutions and without.
 

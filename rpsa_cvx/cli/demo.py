@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import rpsa_cvx
 from rpsa_cvx.cli import console
 
 _N_TRAINING_PER_CLASS = 50
@@ -12,7 +13,6 @@ _CHECK_TOL = 1e-6
 
 @click.command()
 @console.json_option
-@console.quiet_option
 def demo(as_json: bool) -> None:
     """Fit RPSA and LCFS on handwritten digits, and check the solvers.
 
@@ -25,13 +25,11 @@ def demo(as_json: bool) -> None:
       rpsa-cvx demo
     """
     console.progress("Loading the library.")
-    from rpsa_cvx import LCFS, SupervisedRPSA, datasets
-
-    digits = datasets.load_digits()
+    digits = rpsa_cvx.datasets.load_digits()
     train, test = digits.split(_N_TRAINING_PER_CLASS)
     with console.announcing_compilation():
         fits = {}
-        for name, model in (("RPSA", SupervisedRPSA()), ("LCFS", LCFS())):
+        for name, model in (("RPSA", rpsa_cvx.SupervisedRPSA()), ("LCFS", rpsa_cvx.LCFS())):
             console.progress(f"Fitting {name} on {len(train)} digits.")
             fits[name] = _score(model.fit(*digits.subset(train)), *digits.subset(test))
         reports = _check_solvers(digits)
@@ -50,13 +48,11 @@ def demo(as_json: bool) -> None:
 
 
 def _score(model: Any, views: Any, y: Any) -> dict[str, Any]:
-    from rpsa_cvx import metrics
-
     left, right = model.transform(views)
-    forward = metrics.evaluate_retrieval(left, right, y, y)
+    forward = rpsa_cvx.metrics.evaluate_retrieval(left, right, y, y)
     return {
         "left_to_right": forward.mean_average_precision,
-        "right_to_left": metrics.mean_average_precision(right, left, y, y),
+        "right_to_left": rpsa_cvx.metrics.mean_average_precision(right, left, y, y),
         "chance": forward.chance,
         "gap": model.solution_.gap,
         "converged": model.solution_.converged,
@@ -65,14 +61,13 @@ def _score(model: Any, views: Any, y: Any) -> dict[str, Any]:
 
 def _check_solvers(digits: Any) -> dict[str, Any]:
     """Verify on five items a class, with only the middle row of pixels, which oracles afford."""
-    from rpsa_cvx import LCFS, SupervisedRPSA, verify
-
     views, y = digits.subset(digits.split(5)[0])
     middle = [X[:, 12:16] for X in views.arrays]
     reports = {}
-    for name, model in (("RPSA", SupervisedRPSA(triplets=60, C=1.0)), ("LCFS", LCFS())):
+    models = {"RPSA": rpsa_cvx.SupervisedRPSA(triplets=60, C=1.0), "LCFS": rpsa_cvx.LCFS()}
+    for name, model in models.items():
         console.progress(f"Checking the {name} solvers against the cvxpy oracle.")
-        reports[name] = verify(model.make_problem(middle, y), tol=_CHECK_TOL)
+        reports[name] = rpsa_cvx.verify(model.make_problem(middle, y), tol=_CHECK_TOL)
     return reports
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from rpsa_cvx.cli import console
+import rpsa_cvx
+from rpsa_cvx.cli import console, option
 from rpsa_cvx.cli.file_options import (
     FileCommand,
-    Layouts,
     components_option,
     matching_options,
     model_argument,
@@ -24,16 +24,16 @@ from rpsa_cvx.cli.fit import describe
 @view_option(required=True)
 @supervision_options
 @matching_options
-@click.option(
+@option.choice(
     "--metric",
-    type=click.Choice(["cosine", "euclidean"]),
+    ["cosine", "euclidean"],
     help="[default: the model's own for mAP, euclidean for triplets]",
 )
-@click.option("--interpolation", type=click.Choice(["11point"]), help="The RPSA paper's mAP.")
-@click.option("-k", type=click.IntRange(1), metavar="N", help="mAP of the first N items.")
-@click.option(
+@option.choice("--interpolation", ["11point"], help="The RPSA paper's mAP.")
+@option.count("-k", help="mAP of the first N items.")
+@option.choice(
     "--normalization",
-    type=click.Choice(["hits", "min", "relevant"]),
+    ["hits", "min", "relevant"],
     help="With -k: divide by the hits found, min(k, relevant) or all relevant items.",
 )
 @click.option(
@@ -46,20 +46,13 @@ from rpsa_cvx.cli.fit import describe
 @click.option("--weighted", is_flag=True, help="Count each triplet by its weight.")
 @components_option
 @console.json_option
-@console.quiet_option
 def evaluate(
     model_path: str,
-    views: tuple[str, ...],
-    labels: tuple[str, ...],
-    triplets: str | None,
-    triplet_views: str | None,
-    unmatched: str | None,
-    unlabeled: str | None,
     metric: str | None,
     recall_at: tuple[int, ...],
     weighted: bool,
     n_components: int | None,
-    layouts: Layouts,
+    inputs: Any,
     as_json: bool,
     **conventions: Any,
 ) -> None:
@@ -73,26 +66,22 @@ def evaluate(
       rpsa-cvx evaluate model.npz --view a.csv --view b.csv --labels y.csv
       rpsa-cvx evaluate model.npz --view a.csv --view b.csv --triplets t.csv --json
     """
-    from rpsa_cvx import metrics
-    from rpsa_cvx.cli.inputs import Inputs, check_view_count
+    from rpsa_cvx.cli.inputs import check_view_count
 
     if (conventions["k"] is None) != (conventions["normalization"] is None):
         raise ValueError("-k and --normalization go together")
-    inputs = Inputs(layouts, *views, *labels, triplets)
-    model = inputs.model(
-        model_path, n_components=n_components, unmatched=unmatched, unlabeled=unlabeled
-    )
-    arrays, y = inputs.labelled_views(views, labels)
-    listed = inputs.triplets(triplets, triplet_views, arrays) if triplets else None
+    model = inputs.model(model_path, n_components=n_components)
+    arrays, y = inputs.labelled_views()
+    listed = inputs.tuples("triplets", arrays)
     check_view_count(model, arrays)
     record: dict[str, Any] = {}
     lines: list[str] = []
-    if labels or not triplets:
-        ks = recall_at or (() if labels else (1, 5, 10))
+    if inputs.labels or listed is None:
+        ks = recall_at or (() if inputs.labels else (1, 5, 10))
         record, lines = _retrieval(model, arrays, y, metric or model.metric, ks, conventions)
     if listed is not None:
         metric = metric or "euclidean"
-        accuracy = metrics.triplet_accuracy(
+        accuracy = rpsa_cvx.metrics.triplet_accuracy(
             model.transform(arrays), listed, metric, weighted=weighted
         )
         record["triplets"] = {"accuracy": accuracy, "count": len(listed), "metric": metric}

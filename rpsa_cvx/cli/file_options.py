@@ -1,79 +1,72 @@
 """The options that say how files are laid out, for every file or, after ``--for``, for one."""
 
 import csv
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import click
 
+from rpsa_cvx.cli import option
+
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
 
 
 def _layout_options() -> list[click.Option]:
-    def option(flags: str, help: str, **settings: Any) -> click.Option:
+    def layout(flags: str, help: str, **settings: Any) -> click.Option:
         return click.Option([flags], multiple=True, help=help, **settings)
 
     return [
-        option("--for", "The options after this apply to FILE alone.", metavar="FILE"),
-        option(
+        layout("--for", "The options after this apply to FILE alone.", metavar="FILE"),
+        layout(
             "--items",
             "Whether each item is a row (the default) or a column.",
             type=click.Choice(["rows", "columns"]),
         ),
-        option("--header/--no-header", "Whether the first line names the columns.", default=()),
-        option(
+        layout("--header/--no-header", "Whether the first line names the columns.", default=()),
+        layout(
             "--index-column/--no-index-column",
             "Whether the first column names the rows.",
             default=(),
         ),
-        option("--index-name", "The heading of the column that names the rows.", metavar="NAME"),
-        option(
+        layout("--index-name", "The heading of the column that names the rows.", metavar="NAME"),
+        layout(
             "--columns", "The columns to read, by heading or position from 0.", metavar="A,B,..."
         ),
-        option("--drop", "Columns to leave out.", metavar="A,B,..."),
-        option("--weight", "The column of the triplets' or pairs' weights.", metavar="NAME"),
-        option(
+        layout("--drop", "Columns to leave out.", metavar="A,B,..."),
+        layout("--weight", "The column of the triplets' or pairs' weights.", metavar="NAME"),
+        layout(
             "--allow-missing/--no-allow-missing",
             "Read empty labels and empty rows of features.",
             default=(),
         ),
-        option("--as-text/--no-as-text", "Keep labels as spelled: 007 is not 7.", default=()),
-        option(
+        layout("--as-text/--no-as-text", "Keep labels as spelled: 007 is not 7.", default=()),
+        layout(
             "--by-position/--by-name",
             "Whether to pair rows by position although they have names.",
             default=(),
         ),
-        option(
+        layout(
             "--column",
             "The column of a table that holds the labels: its heading, or position from 0. An "
             "index column is not counted.",
             metavar="NAME",
         ),
-        option(
+        layout(
             "--index-base",
             "The number of the first item in triplets and pairs: 1 in MATLAB and R.",
             type=click.IntRange(0, 1),
             metavar="0|1",
         ),
-        option("--skip-rows", "Lines of title to pass over.", type=click.IntRange(0), metavar="N"),
-        option("--delimiter", "What separates cells.", type=click.Choice(list(_DELIMITERS))),
-        option("--decimal", "The decimal mark.", type=click.Choice([".", ","])),
-        option("--encoding", "The encoding of text, if not UTF-8.", metavar="NAME"),
+        layout("--skip-rows", "Lines of title to pass over.", type=click.IntRange(0), metavar="N"),
+        layout("--delimiter", "What separates cells.", type=click.Choice(list(_DELIMITERS))),
+        layout("--decimal", "The decimal mark.", type=click.Choice([".", ","])),
+        layout("--encoding", "The encoding of text, if not UTF-8.", metavar="NAME"),
     ]
 
 
-@dataclass
-class Layouts:
-    """The readers' keyword arguments: those for every file, and those for each named one."""
-
-    shared: dict[str, Any] = field(default_factory=dict)
-    own: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-
 class FileCommand(click.Command):
-    """A command that reads files. Its function gets the layout options as one ``layouts``."""
+    """A command that reads files. It gets the data and layout options as one ``inputs``."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -83,16 +76,19 @@ class FileCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Parse as usual, then share out the layout options by their order."""
         order = list(self._option_names(args))
-        rest = super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, args)  # --help ends here, before the slow import
+
+        from rpsa_cvx.cli.inputs import Inputs
+
         given = {o.name: list(ctx.params.pop(str(o.name), None) or ()) for o in self.layout_options}
-        layouts = ctx.params["layouts"] = Layouts()
-        layout = layouts.shared
+        layout = shared = dict[str, Any]()
+        own: dict[str, dict[str, Any]] = {}
         for name in order:
             if not given.get(name):
                 continue
             value = given[name].pop(0)
             if name == "for":
-                layout = layouts.own.setdefault(value, {})
+                layout = own.setdefault(value, {})
             elif name in ("column", "weight"):
                 layout[name] = _column(value)
             elif name in ("columns", "drop"):
@@ -101,6 +97,7 @@ class FileCommand(click.Command):
                 layout["index_column"] = value
             else:
                 layout[name] = _DELIMITERS[value] if name == "delimiter" else value
+        ctx.params["inputs"] = Inputs.pop_from(ctx.params, shared, own)
         return rest
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -116,9 +113,9 @@ class FileCommand(click.Command):
         words = iter(args)
         for word in words:
             flag, equals, _ = word.partition("=")
-            if option := by_flag.get(flag):
-                yield str(option.name)
-                if not (equals or option.is_flag):
+            if found := by_flag.get(flag):
+                yield str(found.name)
+                if not (equals or found.is_flag):
                     next(words, None)
 
 
@@ -126,35 +123,22 @@ def _column(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
-def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Bundle several of click's decorators as one."""
-
-    def decorate(function: Any) -> Any:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path())
 view_option = partial(
-    click.option,
+    option.file,
     "--view",
     "views",
     multiple=True,
-    metavar="FILE",
     help="Features: text, Excel, Parquet, .npy, .npz or .mat, as in data.mat:X. Once for each "
     "view; a MATLAB cell gives several.",
 )
-supervision_options = options(
-    click.option(
+supervision_options = option.bundle(
+    option.file(
         "--labels",
         multiple=True,
-        metavar="FILE",
         help="Classes or a 0/1 matrix: once for paired views, or once for each view.",
     ),
-    click.option("--triplets", metavar="FILE", help="Rows i, j, k: i is nearer to j than to k."),
+    option.file("--triplets", help="Rows i, j, k: i is nearer to j than to k."),
     click.option(
         "--triplet-views",
         metavar="I,J,K",
@@ -162,13 +146,13 @@ supervision_options = options(
         "the views.  [default: 0,1,1; for one view 0,0,0]",
     ),
 )
-unmatched_option = click.option(
+unmatched_option = option.choice(
     "--unmatched",
-    type=click.Choice(["error", "drop", "keep"]),
+    ["error", "drop", "keep"],
     help="For a named item that some file lacks: stop, leave it out, or keep the views that it "
     "has.",
 )
-matching_options = options(
+matching_options = option.bundle(
     unmatched_option,
     click.option(
         "--unlabeled",
@@ -176,6 +160,4 @@ matching_options = options(
         help="The label that marks a row as having none. With nan, -1 is a class.  [default: -1]",
     ),
 )
-components_option = click.option(
-    "--n-components", type=click.IntRange(1), metavar="N", help="The dimensions to keep."
-)
+components_option = option.count("--n-components", help="The dimensions to keep.")

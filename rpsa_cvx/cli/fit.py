@@ -1,20 +1,14 @@
 """``rpsa-cvx fit``."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from rpsa_cvx.cli import console
-from rpsa_cvx.cli.file_options import FileCommand, Layouts, components_option
-from rpsa_cvx.cli.method_options import (
-    TrainingFiles,
-    data_options,
-    make_estimator,
-    method_options,
-    solver_options,
-)
+import rpsa_cvx
+from rpsa_cvx.cli import console, option
+from rpsa_cvx.cli.file_options import FileCommand, components_option
+from rpsa_cvx.cli.method_options import data_options, make_estimator, method_options, solver_options
 
 SECONDS_BETWEEN_REPORTS = 1.0
 
@@ -27,18 +21,17 @@ SECONDS_BETWEEN_REPORTS = 1.0
     is_flag=True,
     help="Choose the settings by cross-validation. --max-time then limits the search.",
 )
-@click.option(
+@option.choice(
     "--metric",
-    type=click.Choice(["cosine", "euclidean"]),
+    ["cosine", "euclidean"],
     help="The distance to save with the model.  [default: cosine]",
 )
 @components_option
 @method_options
 @solver_options
-@click.option("--max-iter", type=click.IntRange(1), metavar="N", help="The most iterations.")
+@option.count("--max-iter", help="The most iterations.")
 @console.json_option
-@console.quiet_option
-def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
+def fit(output: str, inputs: Any, as_json: bool, **settings: Any) -> None:
     """Learn a common space from labels, triplets or plain pairs, and save the model.
 
     If the solver stops short of --tol, its best model is saved and the status is 3.
@@ -51,11 +44,9 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
       rpsa-cvx fit --view a.csv --view b.csv --triplets t.csv --index-base 1 \\
           -o model.npz
     """
-    files = TrainingFiles.pop_from(settings)
-    inputs = files.inputs(layouts)
     inputs.check_output(output, [".npz"])
-    data = files.read(inputs)
-    model = make_estimator(files, **settings)
+    data = inputs.training_data()
+    model = make_estimator(inputs, **settings)
     with console.announcing_compilation():
         if settings["tune"]:
             console.progress(f"Searching with {type(model).__name__}.")
@@ -65,7 +56,7 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
         else:
             console.progress(f"Fitting {type(model).__name__} to a gap of {model.tol:g}.")
             model.set_params(callback=_reporter()).fit(**data)
-    model.set_params(callback=None).save(Path(output))
+    model.set_params(callback=None).save(output)
     solution = model.solution_
     text = (
         f"Saved {output}: {type(model).__name__}, objective {solution.primal:.8g}, certified "
@@ -78,13 +69,11 @@ def fit(output: str, layouts: Layouts, as_json: bool, **settings: Any) -> None:
 
 def describe(model: Any) -> dict[str, Any]:
     """A model's class, settings and certificate, for JSON."""
-    from importlib.metadata import version
-
     record = {"estimator": type(model).__name__, "settings": model.get_params()}
     if hasattr(model, "solution_"):  # a baseline has none
         names = ("solver", "status", "converged", "primal", "dual", "gap", "radius", "time")
         record["certificate"] = {name: getattr(model.solution_, name) for name in names}
-    return {**record, "version": version("rpsa-cvx")}
+    return {**record, "version": rpsa_cvx.__version__}
 
 
 def _reporter() -> Callable[[Any], None]:

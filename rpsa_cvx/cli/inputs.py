@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ import rpsa_cvx
 from rpsa_cvx import readers
 from rpsa_cvx._utils.files import check_writable
 from rpsa_cvx.cli import advice, console
-from rpsa_cvx.cli.file_options import Layouts
 from rpsa_cvx.data import views as data_views
 from rpsa_cvx.data.names import index_of
 from rpsa_cvx.readers.read import are_named, check_no_index_is_a_feature, split_source
@@ -30,19 +30,68 @@ _SHARED = {
     "weights": _TABLE,
 }
 _ONLY = {"column": "labels", "as_text": "labels", "index_base": "indices", "weight": "indices"}
+_TUPLES = {"triplets": (readers.read_triplets, (0, 1, 1)), "pairs": (readers.read_pairs, (0, 1))}
+_FILE_OPTIONS = (
+    *("views", "labels", "triplets", "pairs", "sample_weight", "problem_path", "answer"),
+    *("multipliers", "queries", "gallery", "query_labels", "gallery_labels"),
+)
 
 
+@dataclass
 class Inputs:
-    """A command's input files. Errors give advice that can be added to the command as it is."""
+    """A command's input files. Errors give advice that can be added to the command as it is.
 
-    def __init__(self, layouts: Layouts, *sources: str | None) -> None:
-        self.layouts = layouts
-        self.sources = [source for source in sources if source is not None]
-        self.unmatched = "error"
-        self._label_files: Sequence[str] = ()
-        for target in layouts.own:
-            if not any(_names(target, source) for source in self.sources):
-                raise ValueError(f"--for {target} names none of {', '.join(self.sources)}")
+    ``shared`` holds the readers' keyword arguments for every file, and ``own`` those for each named
+    one. The fields after ``sources`` are the options that state the data.
+    """
+
+    shared: dict[str, Any]
+    own: dict[str, dict[str, Any]]
+    sources: list[str]
+    views: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    triplets: str | None = None
+    triplet_views: str | None = None
+    pairs: str | None = None
+    pair_views: str | None = None
+    sample_weight: str | None = None
+    unmatched: str | None = None
+    unlabeled: Any = None
+
+    @classmethod
+    def pop_from(cls, arguments: dict[str, Any], shared: Any, own: Any) -> Self:
+        """Take the options that state the data out of a command's arguments."""
+        given = [value for name in _FILE_OPTIONS if (value := arguments.get(name))]
+        sources = [s for value in given for s in ([value] if isinstance(value, str) else value)]
+        for target in own:
+            if not any(_names(target, source) for source in sources):
+                raise ValueError(f"--for {target} names none of {', '.join(sources)}")
+        names = [field.name for field in fields(cls) if field.name in arguments]
+        return cls(shared, own, sources, **{name: arguments.pop(name) for name in names})
+
+    @property
+    def states_data(self) -> bool:
+        """Whether any option that states the data was given."""
+        return any(getattr(self, field.name) for field in fields(self)[3:])
+
+    def training_data(self) -> dict[str, Any]:
+        """The arguments of an estimator's ``fit`` and ``make_problem``."""
+        if self.triplets and (self.labels or self.sample_weight):
+            raise ValueError(
+                "give either --labels or --triplets; --weight gives triplets their weights"
+            )
+        if (self.pairs or self.triplet_views) and not self.triplets:
+            raise ValueError("--pairs and --triplet-views go with --triplets")
+        if self.pair_views and not self.pairs:
+            raise ValueError("--pair-views goes with --pairs")
+        views, y = self.labelled_views()
+        if len(views) == 1 and not (self.labels or self.triplets):
+            raise ValueError("one view has no pairs to learn from: give --labels or --triplets")
+        if self.sample_weight:
+            return {"views": views, "y": y, "sample_weight": self._weights(self.sample_weight)}
+        if not self.triplets:
+            return {"views": views, "y": y}
+        return {"views": views} | {kind: self.tuples(kind, views) for kind in _TUPLES}
 
     def check_output(self, path: str | None, suffixes: Sequence[str], *others: str) -> None:
         """Refuse a path that cannot be written, has another format's name, or is an input."""
@@ -58,17 +107,16 @@ class Inputs:
     def model(self, path: str, **settings: Any) -> Any:
         """Load a model, with any settings that were given in place of its own."""
         model = rpsa_cvx.load_model(path)
+        settings |= {"unmatched": self.unmatched, "unlabeled": self.unlabeled}
         for name, value in settings.items():
             setattr(model, name, getattr(model, name) if value is None else value)
-        self.allow_gaps(model.unmatched, model.unlabeled)
+        self.unmatched, self.unlabeled = model.unmatched, model.unlabeled
         return model
 
-    def labelled_views(
-        self, views: Sequence[str], labels: Sequence[str] = (), as_text: bool = False
-    ) -> tuple[list[Any], Any]:
+    def labelled_views(self, as_text: bool = False) -> tuple[list[Any], Any]:
         """Return the views, and ``y``: none, one set of labels, or a list with one per view."""
-        self._label_files = labels
-        features = [(source, X) for source in views for X in self._views(source)]
+        labels = self.labels
+        features = [(source, X) for source in self.views for X in self._views(source)]
         if len(labels) not in (0, 1, len(features)):
             raise ValueError(
                 f"give --labels once, or once for each of the {len(features)} views, not "
@@ -83,14 +131,12 @@ class Inputs:
             console.progress(f"{source}: {X.shape[0]:,} items, {X.shape[1]:,} features")
         return [X for _, X in features], y[0] if len(y) == 1 else y or None
 
-    def allow_gaps(self, unmatched: str | None, unlabeled: Any = None) -> None:
-        """Read missing labels and rows, and skip unknown names, if the model expects them."""
-        self.unmatched = unmatched or "error"
-        if self.unmatched != "error" or unlabeled is not None:
-            self.layouts.shared["allow_missing"] = True
+    def matrices(self, sources: Sequence[str]) -> list[Any]:
+        """Read the dense matrices of an answer."""
+        read = (self.read(readers.read_views, source, "answer", paired=False) for source in sources)
+        return [np.asarray(data_views.to_dense(matrix)) for own in read for matrix in own]
 
-    def weights(self, source: str) -> Any:
-        """Read one weight per item."""
+    def _weights(self, source: str) -> Any:
         table = self.read(readers.read_view, source, "weights")
         if table.shape[1] != 1:
             raise ValueError(
@@ -99,15 +145,24 @@ class Inputs:
             )
         return getattr(table, "iloc", table)[:, 0]
 
-    def triplets(self, source: str, positions: str | None, views: list[Any]) -> Any:
-        """Read triplets, checked against the views that ``--triplet-views`` names."""
-        roles = _roles(positions, "--triplet-views", (0, 1, 1), len(views))
-        return self._indices(readers.read_triplets, source, roles, views, "triplets")
-
-    def pairs(self, source: str, positions: str | None, views: list[Any]) -> Any:
-        """Read pairs, checked against the views that ``--pair-views`` names."""
-        roles = _roles(positions, "--pair-views", (0, 1), len(views))
-        return self._indices(readers.read_pairs, source, roles, views, "pairs")
+    def tuples(self, kind: str, views: list[Any]) -> Any:
+        """Read any ``"triplets"`` or ``"pairs"``, checked against the views of their items."""
+        (reader, usual), option = _TUPLES[kind], f"{kind[:-1]}_views"
+        if (source := getattr(self, kind)) is None:
+            return None
+        roles = _roles(getattr(self, option), "--" + option.replace("_", "-"), usual, len(views))
+        read = partial(self.read, reader, source, "indices", views=roles)
+        lengths, widths = zip(*(X.shape for X in views), strict=True)
+        try:
+            tuples = read(lengths=lengths, names_from=views, unmatched=self.unmatched or "error")
+        except ValueError as error:
+            try:
+                read(lengths=widths)
+            except ValueError:
+                raise error from None
+            raise ValueError(f"{error}; the views' columns would fit: check --items") from None
+        console.progress(f"{source}: {len(tuples):,} {kind}")
+        return tuples
 
     def read(self, reader: Callable[..., Any], source: str, kind: str, **arguments: Any) -> Any:
         """Call a reader with the layout of this file."""
@@ -120,8 +175,11 @@ class Inputs:
         return _without_names(content) if by_position else content
 
     def _layout(self, source: str, kind: str) -> dict[str, Any]:
-        layout = {key: value for key, value in self.layouts.shared.items() if key in _SHARED[kind]}
-        for target, own in self.layouts.own.items():
+        shared = self.shared
+        if self.unmatched not in (None, "error") or self.unlabeled is not None:
+            shared = shared | {"allow_missing": True}  # the model expects gaps
+        layout = {key: value for key, value in shared.items() if key in _SHARED[kind]}
+        for target, own in self.own.items():
             if _names(target, source):
                 layout |= {key: value for key, value in own.items() if _ONLY.get(key, kind) == kind}
         return layout
@@ -129,9 +187,7 @@ class Inputs:
     def _label_columns(self, source: str) -> list[Any]:
         """The column of a table of features that is being read as its labels."""
         columns = [
-            self._layout(own, "labels").get("column")
-            for own in self._label_files
-            if _names(own, source)
+            self._layout(s, "labels").get("column") for s in self.labels if _names(s, source)
         ]
         return [column for column in columns if column is not None][:1]
 
@@ -159,20 +215,6 @@ class Inputs:
             if X.shape[0] != n_items:
                 self._views(name, n_items)
         return y if len(y) == n_items else read(n_items=n_items)
-
-    def _indices(self, reader: Any, source: str, roles: Any, views: list[Any], noun: str) -> Any:
-        lengths, widths = zip(*(X.shape for X in views), strict=True)
-        try:
-            named = {"names_from": views, "unmatched": self.unmatched}
-            tuples = self.read(reader, source, "indices", views=roles, lengths=lengths, **named)
-        except ValueError as error:
-            try:
-                self.read(reader, source, "indices", views=roles, lengths=widths)
-            except ValueError:
-                raise error from None
-            raise ValueError(f"{error}; the views' columns would fit: check --items") from None
-        console.progress(f"{source}: {len(tuples):,} {noun}")
-        return tuples
 
 
 def item_names(X: Any) -> Sequence[Any]:

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
+import rpsa_cvx
 from rpsa_cvx.cli import console
 from rpsa_cvx.cli.answers import answer_options, read_stated
-from rpsa_cvx.cli.file_options import FileCommand, Layouts
+from rpsa_cvx.cli.file_options import FileCommand
 from rpsa_cvx.cli.method_options import method_options
 
 
@@ -15,8 +16,7 @@ from rpsa_cvx.cli.method_options import method_options
 @click.option("-o", "--output", metavar="PROOF.json", help="Where to save the proof.")
 @method_options
 @console.json_option
-@console.quiet_option
-def prove(output: str | None, layouts: Layouts, as_json: bool, **settings: Any) -> None:
+def prove(output: str | None, inputs: Any, as_json: bool, **settings: Any) -> None:
     """Bound a problem's optimal value in exact arithmetic.
 
     The problem and the answer are given as for verify. Without an answer, a solve finds one.
@@ -26,10 +26,9 @@ def prove(output: str | None, layouts: Layouts, as_json: bool, **settings: Any) 
       rpsa-cvx prove model.npz --view a.csv --view b.csv --labels y.csv -o proof.json
       rpsa-cvx prove --problem problem.mat --answer A.csv
     """
-    import rpsa_cvx
     from rpsa_cvx.workbench import checker
 
-    problem, answer, u, _, inputs = read_stated(layouts, **settings)
+    problem, answer, u, _ = read_stated(inputs, **settings)
     inputs.check_output(output, [".json"])
     with console.announcing_compilation():
         answer = rpsa_cvx.solve(problem, tol=1e-6) if answer is None else answer

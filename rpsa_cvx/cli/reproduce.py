@@ -2,9 +2,11 @@
 
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 import click
 
+import rpsa_cvx
 from rpsa_cvx.cli import console
 
 NAMES: tuple[str, ...] = ("fusion", "wiki", "pubfig", "lcfs-wiki", "convergence", "pose", "tags")
@@ -35,7 +37,6 @@ NAMES += ("cufs", "zappos", "multi30k")
     help="Repeat the run of this JSON record and compare. It writes files only with --output.",
 )
 @console.json_option
-@console.quiet_option
 def reproduce(
     name: str | None,
     quick: bool,
@@ -76,18 +77,14 @@ def reproduce(
         output.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=output).close()
 
-    from rpsa_cvx import experiments
-
-    progress, differences = not console.is_quiet(), list[str]()
+    running: dict[str, Any] = {"n_jobs": jobs, "progress": not console.is_quiet()}
+    differences: list[str] = []
     with console.announcing_compilation():
         if from_record:
-            result, differences = experiments.rerun(
-                from_record, data, n_jobs=jobs, progress=progress
-            )
+            result, differences = rpsa_cvx.experiments.rerun(from_record, data, **running)
         else:
-            result = experiments.reproduce(
-                str(name), data, seed=seed or 0, quick=quick, n_jobs=jobs, progress=progress
-            )
+            running |= {"seed": seed or 0, "quick": quick}
+            result = rpsa_cvx.experiments.reproduce(str(name), data, **running)
     if output:
         console.progress(f"Wrote {', '.join(map(str, result.save(output)))}")
     console.report(as_json, result.to_dict(), result)

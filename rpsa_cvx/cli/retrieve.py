@@ -1,37 +1,36 @@
 """``rpsa-cvx retrieve``."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from rpsa_cvx.cli import console
-from rpsa_cvx.cli.file_options import FileCommand, Layouts, components_option, model_argument
+from rpsa_cvx.cli import console, option
+from rpsa_cvx.cli.file_options import FileCommand, components_option, model_argument
+from rpsa_cvx.cli.outputs import write_csv
 
 _DEFAULT_K = 10
 
 
 @click.command(cls=FileCommand)
 @model_argument
-@click.option("--queries", required=True, metavar="FILE", help="The queries' features.")
-@click.option("--gallery", required=True, metavar="FILE", help="The features to search.")
+@option.file("--queries", required=True, help="The queries' features.")
+@option.file("--gallery", required=True, help="The features to search.")
 @click.option(
     "--query-view", metavar="VIEW", help="Its position from 0. Needed with two views or more."
 )
 @click.option("--gallery-view", metavar="VIEW", help="[default: of two views, the other]")
-@click.option("--query-labels", metavar="FILE", help="Labels or names to show beside the queries.")
-@click.option("--gallery-labels", metavar="FILE", help="Likewise for the items found.")
-@click.option("-k", type=click.IntRange(1), metavar="N", help="Items per query.  [default: 10]")
-@click.option(
-    "--metric", type=click.Choice(["cosine", "euclidean"]), help="[default: the model's own]"
-)
+@option.file("--query-labels", help="Labels or names to show beside the queries.")
+@option.file("--gallery-labels", help="Likewise for the items found.")
+@option.count("-k", help="Items per query.  [default: 10]")
+@option.choice("--metric", ["cosine", "euclidean"], help="[default: the model's own]")
 @click.option(
     "--exclude-self", is_flag=True, help="Query i is gallery item i, and is not retrieved."
 )
 @components_option
 @click.option("-o", "--output", metavar="FILE.csv", help="[default: print CSV]")
 @console.json_option
-@console.quiet_option
 def retrieve(
     model_path: str,
     queries: str,
@@ -45,7 +44,7 @@ def retrieve(
     exclude_self: bool,
     n_components: int | None,
     output: str | None,
-    layouts: Layouts,
+    inputs: Any,
     as_json: bool,
 ) -> None:
     """Find the gallery items nearest to each query.
@@ -58,10 +57,6 @@ def retrieve(
       rpsa-cvx retrieve model.npz --queries a.csv --query-view 0 \\
           --gallery b.csv --gallery-labels y.csv -k 5 -o found.csv
     """
-    from rpsa_cvx.cli.inputs import Inputs
-    from rpsa_cvx.cli.outputs import write_csv
-
-    inputs = Inputs(layouts, queries, gallery, query_labels, gallery_labels)
     inputs.check_output(output, [".csv"], model_path)
     Q, query_names, query_tags = _read(inputs, queries, query_labels)
     G, item_names, item_tags = _read(inputs, gallery, gallery_labels)
@@ -94,7 +89,8 @@ def _read(inputs: Any, source: str, labels: str | None) -> tuple[Any, Any, list[
     from rpsa_cvx.cli.inputs import item_names
     from rpsa_cvx.data.names import labels_for
 
-    views, y = inputs.labelled_views([source], [labels] if labels else [], as_text=True)
+    own = replace(inputs, views=[source], labels=[labels] if labels else [])
+    views, y = own.labelled_views(as_text=True)
     if len(views) > 1:
         raise ValueError(f"{source} is a cell of {len(views)} views: choose one, as {source}{{1}}")
     names, y = item_names(views[0]), labels_for(views[0], y, source, str(labels))

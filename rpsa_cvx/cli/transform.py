@@ -4,15 +4,17 @@ from typing import Any
 
 import click
 
-from rpsa_cvx.cli import console
+import rpsa_cvx
+from rpsa_cvx._utils.files import replacing
+from rpsa_cvx.cli import console, option
 from rpsa_cvx.cli.file_options import (
     FileCommand,
-    Layouts,
     components_option,
     model_argument,
     unmatched_option,
     view_option,
 )
+from rpsa_cvx.cli.outputs import write_csv
 
 
 @click.command(cls=FileCommand)
@@ -24,20 +26,15 @@ from rpsa_cvx.cli.file_options import (
 @click.option("--fuse", is_flag=True, help="Add up each item's embeddings (Eq. 22).")
 @unmatched_option
 @components_option
-@click.option(
-    "-o", "--output", metavar="FILE", help="A .csv, .npz or .mat file.  [default: print CSV]"
-)
+@option.file("-o", "--output", help="A .csv, .npz or .mat file.  [default: print CSV]")
 @console.json_option
-@console.quiet_option
 def transform(
     model_path: str,
-    views: tuple[str, ...],
     as_view: str | None,
     fuse: bool,
-    unmatched: str | None,
     n_components: int | None,
     output: str | None,
-    layouts: Layouts,
+    inputs: Any,
     as_json: bool,
 ) -> None:
     """Embed items in a model's common space.
@@ -51,15 +48,12 @@ def transform(
       rpsa-cvx transform model.npz --view a.csv --view b.csv -o embedded.mat
       rpsa-cvx transform model.npz --view b.csv --as-view 1 -o embedded.csv
     """
-    from rpsa_cvx import Views
-    from rpsa_cvx.cli.inputs import Inputs, check_view_count, item_names, view_position
-    from rpsa_cvx.cli.outputs import write_csv
+    from rpsa_cvx.cli.inputs import check_view_count, item_names, view_position
     from rpsa_cvx.data.names import item_names as names_of
 
-    inputs = Inputs(layouts, *views)
     inputs.check_output(output, [".csv", ".npz", ".mat"], model_path)
-    model = inputs.model(model_path, unmatched=unmatched)
-    arrays, _ = inputs.labelled_views(views)
+    model = inputs.model(model_path)
+    arrays, _ = inputs.labelled_views()
     if as_view is not None and (fuse or len(arrays) > 1):
         raise ValueError("--as-view goes with one view alone, and without --fuse")
     embedded: dict[Any, Any]
@@ -75,7 +69,7 @@ def transform(
         )
     matrices = {v if fuse else f"view_{v}": Z for v, Z in embedded.items()}
     if fuse:
-        items = Views(arrays, model.unmatched)
+        items = rpsa_cvx.Views(arrays, model.unmatched)
         arrays = [items[items.present.any(axis=1)]]
     named = {
         "items" if fuse else f"items_{v}": [str(name) for name in item_names(X)]
@@ -104,8 +98,6 @@ def transform(
 def _write_matrices(path: str, matrices: dict[str, Any], named: dict[str, list[str]]) -> None:
     import numpy as np
     from scipy.io import savemat
-
-    from rpsa_cvx._utils.files import replacing
 
     with replacing(path) as file:
         if path.lower().endswith(".mat"):

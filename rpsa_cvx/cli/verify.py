@@ -4,30 +4,20 @@ from typing import Any
 
 import click
 
-from rpsa_cvx.cli import console
+import rpsa_cvx
+from rpsa_cvx.cli import console, option
 from rpsa_cvx.cli.answers import answer_options, read_stated
-from rpsa_cvx.cli.file_options import FileCommand, Layouts
+from rpsa_cvx.cli.file_options import FileCommand
 from rpsa_cvx.cli.method_options import method_options, solver_options
 
 
 @click.command(cls=FileCommand)
 @answer_options
-@click.option(
-    "--max-distance",
-    type=click.FloatRange(0, min_open=True),
-    metavar="X",
-    help="The largest relative distance from the reference.",
-)
+@option.positive("--max-distance", help="The largest relative distance from the reference.")
 @method_options
 @solver_options
 @console.json_option
-@console.quiet_option
-def verify(
-    solver: str | None,
-    layouts: Layouts,
-    as_json: bool,
-    **settings: Any,
-) -> None:
+def verify(solver: str | None, inputs: Any, as_json: bool, **settings: Any) -> None:
     """Check solvers, a model or your own answer against the oracle.
 
     The files and options state a problem as for fit. Every solver that applies is judged, or
@@ -41,12 +31,10 @@ def verify(
       rpsa-cvx verify --view a.csv --view b.csv --triplets t.csv --answer A.csv
       rpsa-cvx verify --problem problem.mat --answer answer.mat:A
     """
-    import rpsa_cvx
-
     limits = {name: settings.pop(name) for name in ("tol", "max_distance", "max_time")}
     if sum(map(bool, (settings["model_path"], settings["answer"], solver))) > 1:
         raise ValueError("give only one of MODEL, --answer and --solver")
-    problem, answer, u, tol, _ = read_stated(layouts, **settings)
+    problem, answer, u, tol = read_stated(inputs, **settings)
     limits["tol"] = limits["tol"] or tol
     console.progress("Solving for the reference, and judging.")
     with console.announcing_compilation():

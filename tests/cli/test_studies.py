@@ -9,7 +9,7 @@ import pytest
 import scs
 from click.testing import CliRunner
 
-from rpsa_cvx import LCFS, load_model, load_problem, solve
+from rpsa_cvx import LCFS, export_problem, load_model, load_problem, solve, testing, variants
 from rpsa_cvx.cli import main
 from rpsa_cvx.workbench import checker
 
@@ -140,3 +140,14 @@ def test_export_then_verify_and_prove_an_answer(run, toy):
 def test_prove_a_saved_model(run, toy):
     run(f"fit {AB} --labels y.csv -o m.npz")
     assert 0 < run(f"prove m.npz {AB} --labels y.csv --json")["gap"] <= 1e-3
+
+
+def test_a_variant_is_verified_and_proved_from_its_file(run, toy):
+    terms = {
+        "regularizer": variants.frobenius + variants.l1,
+        "constraints": variants.trace_at_most(1),
+    }
+    export_problem(testing.rpsa_grid()["eight triplets"].replace(**terms), "problem.mat")
+    run("verify --problem problem.mat --solver splitting --tol 1e-3")
+    assert run("prove --problem problem.mat -o proof.json --json")["gap"] < 1e-6
+    assert checker.check(json.loads(Path("proof.json").read_text()))
