@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx._utils.checks import check_choice, check_count, check_number
+from rpsa_cvx.lcfs.formulation import COUPLINGS
 from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.rpsa.problem import RPSAProblem
 from rpsa_cvx.solving.solution import Solution
@@ -17,10 +18,10 @@ from rpsa_cvx.testing import drafts
 from rpsa_cvx.testing.shrinking import shrink
 from rpsa_cvx.testing.source import Writer, pytest_file
 from rpsa_cvx.verification.reference import Reference, ReferenceFinder
-from rpsa_cvx.verification.report import Report
+from rpsa_cvx.verification.report import Report, diagnosed_by
 from rpsa_cvx.verification.verify import verify
 
-_SIZES = (2, 4, 8, 3, 16, 6, 32, 12, 150)  # the most triplets or rows of each draw, in turn
+_SIZES = (16, 12, 24, 6, 32, 3, 12, 2, 150)  # the most triplets or rows of each draw, in turn
 _CLEARLY = 2  # times tol: a solver that stops at tol by its own arithmetic stays below this
 _ZERO = 1e-6  # of a problem's scale: below it the optimal value gives no relative error a meaning
 _REFERENCE_TIME = 2.0  # seconds for a drawn problem, after which another is the better try
@@ -117,24 +118,33 @@ def find_counterexample(
     rng = np.random.default_rng(check_count(seed, "seed", minimum=0))
     tol = check_number(tol, "tol", positive=True)
     end = perf_counter() + check_number(max_time, "max_time", positive=True)
+    if isinstance(problem, LCFSProblem):
+        names += set(COUPLINGS) - {problem.coupling}
     hunt, is_shrunk = _Hunt(solver, tol, [known[name] for name in names], end), False
     like = {} if problem is None else drafts.draft_of(problem)
     with suppress(_OutOfTime):
         if problem is None or not hunt.fails_on(problem, max_time):
+            hunt.n_judged = 0
             draws = (drafts.draw(rng, method, _SIZES[k % len(_SIZES)], like) for k in count())
             like = next(filter(hunt.fails, draws))
         shrink(like, hunt.fails)
         is_shrunk = True
     if hunt.n_judged == 0:
         raise RuntimeError(
-            f"no problem could be judged in {max_time:g} s; raise max_time or tol, or name fewer "
-            f"unsupported ingredients. The last was passed over because {hunt.obstacle}"
+            f"no drawn problem could be judged in {max_time:g} s; raise max_time or tol, or name "
+            f"fewer unsupported ingredients. The last was passed over because {hunt.obstacle}"
         )
-    if hunt.found is None:
+    if not hunt.failures:
         return None
-    problem, report, reference = hunt.found
+    problem, report, reference = hunt.failures[-1]
+    report = diagnosed_by(report, hunt.failures[0][1])
     solution = problem.as_solution(list(reference.primal.projections), reference.dual.point, tol)
-    source = pytest_file(problem, solver, tol, _describe(problem, solution))
+    limits = {"tol": tol}
+    # Where the objective is flat, a mended solver may be within tol and yet far from the optimum.
+    radius = reference.radius(solution.primal * (1 + _CLEARLY * tol), solution.primal) or 0.0
+    if report.max_distance < radius < np.inf:
+        limits["max_distance"] = float(f"{radius:.2g}")
+    source = pytest_file(problem, solver, limits, _describe(problem, solution))
     return Counterexample(problem, report, solution, source, is_shrunk)
 
 
@@ -160,13 +170,13 @@ class _OutOfTime(Exception):
 
 @dataclass
 class _Hunt:
-    """Tries problems, and keeps the last that the solver got wrong in the way of the first."""
+    """Tries problems, and keeps the first and the latest that the solver got wrong in one way."""
 
     solver: Callable[[Any], Any]
     tol: float
     unsupported: list[Callable[[Any], Any]]
     end: float
-    found: tuple[Any, Report, Reference] | None = None
+    failures: list[tuple[Any, Report, Reference]] = field(default_factory=list)
     n_judged: int = 0
     obstacle: str = "the time was up"
     _tried: set[int] = field(default_factory=set)
@@ -182,14 +192,14 @@ class _Hunt:
             if (key := hash(Writer().problem(problem))) in self._tried:
                 return False
             self._tried.add(key)
-            spent = 0.0 if self.found is None else self.end - perf_counter()
-            return self.fails_on(problem, max(spent, _REFERENCE_TIME))
+            return self.fails_on(problem, self.end - perf_counter() if self.failures else 0.0)
         except (ValueError, IndexError) as error:  # also if a user's term takes no other shape
             self.obstacle = str(error)
             return False
 
     def fails_on(self, problem: Any, max_time: float) -> bool:
         """Whether the solver is shown wrong on a problem, which is then kept."""
+        max_time = max(max_time, _REFERENCE_TIME)
         report = verify(problem, self.solver, tol=self.tol, max_time=max_time)
         (verdict,) = report.verdicts.values()
         if verdict.skipped or not report.reference_gap <= self.tol:
@@ -198,12 +208,13 @@ class _Hunt:
             )
             return False
         self.n_judged += 1
-        if verdict.ok or (self.found and _kind(report) != _kind(self.found[1])):
+        if verdict.ok or (self.failures and _kind(report) != _kind(self.failures[0][1])):
             return False
         reference = ReferenceFinder(problem, self.tol, report.max_distance, max_time).find()
         if abs(reference.primal.value) <= _ZERO * problem.scale or not _is_sure(report, reference):
             return False
-        self.found = problem, report, reference
+        self.failures.append((problem, report, reference))
+        del self.failures[1:-1]
         return True
 
 

@@ -10,10 +10,10 @@ from scipy import sparse
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.comparisons import DistanceBounds, Quadruplets
-from rpsa_cvx.data.labels import labels_through
+from rpsa_cvx.data.labels import Labels, labels_through
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import to_dense
-from rpsa_cvx.lcfs.formulation import COUPLINGS
+from rpsa_cvx.lcfs.formulation import COUPLINGS, RealTargets
 from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.rpsa.problem import RPSAProblem
 
@@ -60,6 +60,8 @@ def arguments_of(problem: Any) -> dict[str, Any]:
     if isinstance(problem, LCFSProblem):
         y = problem.model.y
         given["Y"] = y[: len(problem.Y)] if np.ndim(y) == 1 else problem.Y
+        if y is None and problem.Y.shape[1] == 1 and not (problem.Y % 1).any():
+            given["Y"] = problem.Y.view(RealTargets)  # or it would be read as classes
         names = ["lambda1", "lambda2", "weights"]
     else:
         given |= {"triplets": problem.triplets, "pairs": problem.pairs or None}
@@ -67,6 +69,15 @@ def arguments_of(problem: Any) -> dict[str, Any]:
         names = ["gamma1", "gamma2", "prior", "y"]
     given |= {name: getattr(problem, name, None) for name in (*names, *_FORMULATION)}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def plain_labels(labels: list[Labels]) -> Any:
+    """All views' labels in one array, in which -1 marks just the rows that have none."""
+    compared = np.concatenate([y.compared for y in labels])
+    if labels[0].multiple or (compared.all() and -1 not in labels[0].classes.tolist()):
+        return labels_through(labels)
+    # Beside the classes 0 and 1, -1 could be a third.
+    return np.where(compared, np.concatenate([y.codes for y in labels]) + 2, -1)
 
 
 def draft_of(problem: Any) -> Draft:
@@ -78,7 +89,7 @@ def draft_of(problem: Any) -> Draft:
     draft |= {"pairs": problem.pair_items, "pair_weights": problem.pairs.weights}
     draft |= {"y": np.asarray(draft["y"])} if "y" in draft else {}
     if labels := getattr(draft.pop("triplets"), "labels", None):
-        return draft | {"labels": labels_through(labels)}
+        return draft | {"labels": plain_labels(labels)}
     rows = problem.comparisons.listed()
     comparisons = np.hstack([rows.near, rows.far])
     return draft | {"comparisons": comparisons, "margin": rows.targets, "weights": rows.weights}
@@ -121,11 +132,11 @@ def problem_of(draft: Draft) -> Any:
 def draw(rng: Generator, method: str, size: int, like: Draft) -> Draft:
     """A draft of up to ``size`` triplets, or rows for LCFS, with the formulation of ``like``."""
     n_views, size = rng.choice([1, 2, 2, 2, 3, 4], p=[0.15, *[0.2] * 3, 0.2, 0.05]), size + 1
-    count, widest = int(rng.integers(size // 2, size)), min(2 + size // 4, 6)
+    count, widest = int(rng.integers(size // 2, size)), min(2 + size // 6, 5)
     lengths = np.full(n_views, min(count + 2, 30 if method == "lcfs" else 12))
     if method == "rpsa" and rng.random() < 0.5:
         lengths = rng.integers(1, lengths + 1, endpoint=True)
-    views = [_view(rng, n, int(rng.integers(widest)) + 1) for n in lengths]
+    views = [_view(rng, n, int(rng.integers(widest // 2, widest + 1))) for n in lengths]
     draft = _lcfs(rng, views, like) if method == "lcfs" else _rpsa(rng, views, count, like)
     return draft | {name: like[name] for name in (*_FORMULATION, "sparse") if name in like}
 

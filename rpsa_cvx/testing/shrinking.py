@@ -49,6 +49,8 @@ def _fewer_views(draft: Draft) -> Iterator[Draft]:
     views = draft["views"]
     for kept in _cuts(len(views)):
         yield _keeping(draft, views=kept)
+    if draft.get("coupling") == "difference":  # which holds on to both views
+        yield draft | {"coupling": "concatenation"}
     if "comparisons" in draft and "prior" not in draft:  # the items stay, in a neighbour's view
         for v in range(len(views) - 1):
             if views[v].shape[1] == views[v + 1].shape[1]:

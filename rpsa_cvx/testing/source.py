@@ -11,22 +11,22 @@ import numpy as np
 from scipy import sparse
 
 from rpsa_cvx.data.all_triplets import AllTriplets
-from rpsa_cvx.data.labels import labels_through
 from rpsa_cvx.data.triplets import ItemTuples
+from rpsa_cvx.lcfs.formulation import RealTargets
 from rpsa_cvx.model.base import Function, Sum, Term, is_ready_made
-from rpsa_cvx.testing.drafts import arguments_of
+from rpsa_cvx.testing.drafts import arguments_of, plain_labels
 
 _DEFAULTS = {"margin": 1, "trace_penalty": 0, "loss": "hinge"}
 _UNFINISHED = "  # move this to the top of a module, and import it from there"
 
 
-def pytest_file(problem: Any, solver: Any, tol: float, optimum: str) -> str:
+def pytest_file(problem: Any, solver: Any, limits: dict[str, float], optimum: str) -> str:
     """A test that states the problem in full, and imports the solver."""
     writer = Writer()
-    stated, named = writer.problem(problem), writer.write(solver)
-    writer.imported("rpsa_cvx.testing", "assert_optimal")
-    body = f"problem = {stated}\n{indent(optimum, '# ')}\n"
-    body += f"assert_optimal(problem, {named}, tol={tol!r})\n"
+    check = writer.imported("rpsa_cvx.testing", "assert_optimal")
+    options = ", ".join(f"{name}={value!r}" for name, value in limits.items())
+    body = f"problem = {writer.problem(problem)}\n{indent(optimum, '# ')}\n"
+    body += f"{check}(problem, {writer.write(solver)}, {options})\n"
     imports = "".join(
         f"from {module} import {', '.join(sorted(names))}{_UNFINISHED * (module == '__main__')}\n"
         for module, names in sorted(writer.imports.items())
@@ -53,13 +53,16 @@ class Writer:
         """An expression that gives the value back, to the last digit."""
         if sparse.issparse(value):
             return self._call("scipy.sparse", "csr_array", value.toarray())
+        if isinstance(value, RealTargets):
+            kind = self.imported(RealTargets.__module__, "RealTargets")
+            return f"{self._call('numpy', 'array', value.tolist(), 'float')}.view({kind})"
         if isinstance(value, np.ndarray | np.generic):
             return self.write(value.tolist())
         if isinstance(value, list | tuple):
             return f"[{', '.join(map(self.write, value))}]"
         if isinstance(value, ItemTuples):
             fields = value._per_row()
-            if (value.views == value.views[0]).all():
+            if len(np.unique(value.views, axis=0)) == 1:
                 fields["views"] = value.views[0]
             if (value.weights == 1).all():
                 del fields["weights"]
@@ -76,7 +79,7 @@ class Writer:
         if isinstance(value, Term) and is_ready_made(value):
             return f"{self.imported('rpsa_cvx', 'variants')}.{value!r}"
         if isinstance(value, float):
-            return repr(value).removesuffix(".0") if np.isfinite(value) else f"float('{value}')"
+            return repr(value + 0).removesuffix(".0") if np.isfinite(value) else f"float('{value}')"
         return repr(value) if isinstance(value, int | str | None) else self._by_name(value)
 
     def imported(self, module: str, name: str) -> str:
@@ -91,7 +94,7 @@ class Writer:
     def _all_triplets(self, triplets: AllTriplets) -> str:
         if triplets.labels is not None:
             edges = np.cumsum([len(y) for y in triplets.labels])[:-1]
-            labels = np.split(labels_through(triplets.labels), edges)
+            labels = np.split(plain_labels(triplets.labels), edges)
             return self._call("rpsa_cvx", "AllTriplets", labels)
         (block,) = triplets.anchors
         given = map(self.write, (triplets.grades(block).T, block[:2], block.rows.start))

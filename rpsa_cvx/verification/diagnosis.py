@@ -31,13 +31,19 @@ class Case:
     optimal_dual: Dual
     seconds_a_solve: float
     is_optimal: bool
+    larger: "Case | None" = None  # the same failure on a problem where fewer mistakes look alike
 
     def diagnose(self) -> tuple[str, ...]:
         """Sentences on the cause, and then on where the gap is."""
         where = self.problem.scorer.locate(self.primal, self.dual or self.optimal_dual)
         if self.is_optimal:
             return "The point itself is optimal, so only its multipliers are at fault.", *where
-        return self._printed() or self._scaled() or self._solves_another(), *where
+        if self.larger is not None:
+            return f"The cause is sought on {self.larger.problem!r}.", self.larger._cause(), *where
+        return self._cause(), *where
+
+    def _cause(self) -> str:
+        return self._printed() or self._scaled() or self._solves_another()
 
     def _printed(self) -> str | None:
         given, exact = map(self.problem.scorer.variable, (self.primal, self.optimum))

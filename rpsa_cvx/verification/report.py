@@ -1,6 +1,6 @@
 """What ``verify`` returns, as objects, as a table and as plain data."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from html import escape
 from math import isfinite
@@ -175,6 +175,18 @@ class Report:
                 remarks.append(f"{name} was skipped: {verdict.skipped}.")
         limits = f"tol={self.tol:.3g} and max_distance={self.max_distance:.3g}"
         return [*remarks, f"{'OK' if self.ok else 'NOT OK'} at {limits}."]
+
+
+def diagnosed_by(report: Report, larger: Report) -> Report:
+    """A report on one answer, whose cause is sought in the same solver's larger failure.
+
+    On a problem of one or two numbers, nearly any mistake could explain any answer.
+    """
+    (verdict,), (other,) = report.verdicts.values(), larger.verdicts.values()
+    if verdict is other or verdict._case is None or other._case is None or other._case.is_optimal:
+        return report
+    case = replace(verdict._case, larger=other._case)
+    return replace(report, verdicts={verdict.name: replace(verdict, _case=case)})
 
 
 def _plain(record: Any, without: tuple[str, ...] = ()) -> dict[str, Any]:
