@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
@@ -187,9 +187,13 @@ def test_rpsa_solvers(solver, views, data):
     )
 
 
+SUBNORMAL = np.array([[5.54618512e-312, -3.27867422e-311], [1.93192073e-310, -1.18656241e-310]])
+
+
 @pytest.mark.parametrize("solver", ["auto", "proximal", "cutting-plane"])
 @settings(max_examples=settings().max_examples // 2)
 @given(paired_data(), penalties)
+@example(([np.full((4, 1), 1e-3), SUBNORMAL[[0, 1, 1, 0]]], np.array([0, 0, 1, 2])), 1e8)
 def test_rpsa_solvers_on_all_triplets(solver, data, gamma1):
     views, y = data
 

@@ -1,4 +1,5 @@
-import cvxpy as cp
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from rpsa_cvx import LCFS, SupervisedRPSA, datasets, oracle, plots, race, solve, solve_path
+from rpsa_cvx import LCFS, SupervisedRPSA, datasets, plots, race, solve, solve_path
 
 # As mathtext this fails to parse, and a legend would drop it for its underscore.
 AWKWARD = r"_from $\nosuchsymbol to $5"
@@ -81,9 +82,11 @@ def test_convergence_draws_both_bounds(rpsa, ax):
     assert dual.get_ydata().tolist() == [step.dual for step in history]
 
 
-def test_convergence_takes_a_variant_that_has_no_dual(rpsa, ax):
-    variant = oracle(rpsa[0], constraints=lambda A: [A[0, 0] <= cp.Variable()]).solve()
-    plots.convergence(variant, ax=ax).figure.draw_without_rendering()
+def test_convergence_takes_a_solve_that_has_no_dual(rpsa, ax):
+    history = tuple(step._replace(dual=-np.inf, gap=np.inf) for step in rpsa[1].history)
+    plots.convergence(
+        replace(rpsa[1], history=history, dual=None, gap=None), ax=ax
+    ).figure.draw_without_rendering()
     assert np.isnan(ax.lines[1].get_ydata()).all()
 
 

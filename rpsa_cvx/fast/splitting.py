@@ -77,8 +77,8 @@ class State(ABC):
         """Fit the variable to ``value - Y / rho`` of each copy, and return their arguments."""
 
     @abstractmethod
-    def balance(self, arguments: list[Array], before: list[Array]) -> None:
-        """Choose the step sizes, after a sweep that moved the copies away from ``before``."""
+    def balance(self, arguments: list[Array], before: list[Array], count: int) -> None:
+        """Choose the step sizes after ``count`` rounds. The copies last moved from ``before``."""
 
     @abstractmethod
     def best_point(self) -> Bound:
@@ -110,7 +110,7 @@ class State(ABC):
         return arguments, before
 
     def _advanced(self, centres: list[Array], steps: list[Array]) -> list[Array]:
-        if not self.memory:
+        if not (self.memory and centres):
             return [V + step for V, step in zip(centres, steps, strict=True)]
         roots = [copy.rho**0.5 for copy in self.copies]
         point, step = (
@@ -168,7 +168,7 @@ class Splitting:
                 refuse_if_infeasible(problem, problem.penalties)
             if monitor.stalled(*state.patience):
                 return "more iterations no longer narrow the gap"
-            # With Anderson acceleration the steps may change only ever more rarely.
-            if not state.memory or (len(monitor.history) - first).bit_count() == 1:
-                state.balance(*moves)
+            steps = [copy.rho for copy in state.copies]
+            state.balance(*moves, count=len(monitor.history) - first)
+            if steps != [copy.rho for copy in state.copies]:
                 state.anderson = None

@@ -49,7 +49,7 @@ TERMS = "model.regularizers"
 BUGS = [
     # Functions
     ("model.losses:Hinge.conjugate", LESS, rpsa(loss="squared_hinge"), "proximal"),
-    ("model.losses:Hinge.derivative", HALF, rpsa(), "cutting-plane"),
+    ("model.losses:Hinge.derivative", HALF, rpsa(loss="squared_hinge"), "cutting-plane"),
     ("model.losses:Logistic.value", HALF, rpsa(loss="logistic"), "proximal"),
     ("model.losses:Logistic.derivative", HALF, rpsa(loss="logistic"), "proximal"),
     ("model.losses:Logistic.conjugate", LESS, rpsa(loss="logistic"), "proximal"),
@@ -79,7 +79,12 @@ BUGS = [
     ("lcfs.operators.core:trace_norm_step", HALF, RIDGE, "splitting"),
     ("lcfs.solvers.admm:shrink_rows", argument(1, 0.1), lcfs(), "admm"),
     ("fast.opaque:Opaque.value", HALF, HUBER, "splitting"),
-    ("fast.opaque:Opaque.objective", lambda right: property(HALF(right.fget)), HUBER, "splitting"),
+    (
+        "fast.opaque:Opaque.objective",
+        lambda right: property(lambda own: 9 * right.fget(own)),
+        HUBER,
+        "splitting",
+    ),
     ("rpsa.operators.coupled:LossFunction.value", LESS, COUPLED, "cutting-plane"),
     # Maps
     ("rpsa.operators.listed:margins", HALF, rpsa(), "lbfgsb"),

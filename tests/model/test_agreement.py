@@ -78,7 +78,7 @@ def assert_brackets(problem, solver, optimum):
 
 
 @stops_short
-@pytest.mark.parametrize(("name", "formulation"), crossings())
+@pytest.mark.parametrize(("name", "formulation"), list(crossings()))
 def test_splitting_meets_the_oracle(name, formulation):
     problem = GRID[name].replace(**FORMULATIONS[formulation])
     optimum = solve(problem, "CLARABEL", 1e-5)

@@ -56,7 +56,7 @@ def test_a_workbook_with_several_sheets_needs_a_name(tmp_path):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     TABLE.to_parquet(tmp_path / "t.parquet")
     monkeypatch.setattr("rpsa_cvx.readers.typed.find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r"rpsa-cvx\[tables\]"):
+    with pytest.raises(ImportError, match=r"pip install '\.\[tables\]'"):
         read_view(tmp_path / "t.parquet")
 
 

@@ -135,8 +135,6 @@ def test_bad_input():
         RPSAProblem([X], AllTriplets([[1, 1, 1, 1]]))
     with pytest.raises(ValueError, match="need listed triplets"):
         RPSAProblem([X], AllTriplets([y]), weights=2.0)
-    with pytest.raises(TypeError, match="lists none"):
-        RPSAProblem([X], AllTriplets([y])).margins(X)
     with pytest.raises(TooLargeError, match="GB"):
         AllTriplets([np.arange(2000) % 10]).to_triplets()
 

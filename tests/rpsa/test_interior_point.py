@@ -21,7 +21,7 @@ class Rough(Proximal):
 
 @pytest.fixture
 def newton_finishes(monkeypatch):
-    monkeypatch.setattr(auto, "plan", lambda problem: [Rough(), InteriorPoint()])
+    monkeypatch.setattr(auto.Auto, "plan", lambda self, problem: [Rough(), InteriorPoint()])
 
 
 def word_counts(n):

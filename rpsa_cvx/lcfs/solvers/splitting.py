@@ -51,8 +51,10 @@ class LCFSSplitting(State):
         self.U = np.vstack(blocks)
         return list(self.core.arguments([copy.summand for copy in self.copies], self.U).values())
 
-    def balance(self, arguments: list[Array], before: list[Array]) -> None:
+    def balance(self, arguments: list[Array], before: list[Array], count: int) -> None:
         """Give each step size the units of its multiplier over those of its copy."""
+        if count.bit_count() > 1:  # ever more rarely, since it costs Anderson's memory
+            return
         for copy, z, first in zip(self.copies, arguments, self.first_steps, strict=True):
             if (size := np.linalg.norm(z + copy.summand.map.target)) and copy.Y.any():
                 rho = np.sqrt(copy.rho * np.linalg.norm(copy.Y) / size)

@@ -44,6 +44,7 @@ def descend(
             moves[slot], changes[slot], curvatures[slot] = move, change, curvature
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a trial that overflows is only too long a step
 def _line_search(
     function: Callable[[Array], tuple[float, Array]],
     x: Array,

@@ -43,7 +43,7 @@ class RPSASplitting(State):
 
     core: RPSACore
     relaxation = 1.6  # the usual over-relaxation of ADMM
-    patience = 60, 0.8
+    patience, memory = (60, 0.8), 8
 
     def __init__(self, core: RPSACore, monitor: Monitor, start: Start) -> None:
         factor = core.objective.zero if start.primal is None else start.primal
@@ -114,7 +114,7 @@ class RPSASplitting(State):
             self.inner_share = max(self.inner_share / 2, 1e-6)
         return [self.anchor] * len(self.copies)
 
-    def balance(self, arguments: list[Array], before: list[Array]) -> None:
+    def balance(self, arguments: list[Array], before: list[Array], count: int) -> None:
         A, rho, core, best = self.anchor, self.rho, self.core, self.monitor.primal.value
         apart = sum(np.sum((A - copy.value) ** 2) for copy in self.copies)
         moved = sum(np.sum((c.value - Z) ** 2) for c, Z in zip(self.copies, before, strict=True))
@@ -124,7 +124,7 @@ class RPSASplitting(State):
         elif size and (apart or moved):
             pull = max(pull, size * core.quadratic**2)
             ratio = share(apart / size * pull, rho**2 * moved) ** 0.25
-            ratio *= _BIAS if core.quadratic or core.barrier else _BIAS_IF_FLAT
+            ratio *= (_BIAS if core.quadratic or core.barrier else _BIAS_IF_FLAT) / len(self.copies)
             if not 1 / _LEAST_CHANGE < ratio < _LEAST_CHANGE:
                 self._set_rho(rho * float(np.clip(ratio, 1 / _MOST_CHANGE, _MOST_CHANGE)))
 
