@@ -29,7 +29,7 @@ def reproduce(name: str, data: Dataset | Folder | None = None, **arguments: Any)
 
     ``arguments`` go to the protocol's function.
     """
-    check_choice(name, "the protocol", PROTOCOLS)
+    check_choice(name, "the protocol", sorted(PROTOCOLS))
     return PROTOCOLS[name][0](_load(name, data), **arguments)
 
 

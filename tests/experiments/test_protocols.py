@@ -93,7 +93,7 @@ def test_the_published_pairs_average_to_the_papers_figure():
 @pytest.mark.parametrize(
     ("run", "message"),
     [
-        (lambda d: experiments.reproduce("voc"), "must be one of 'fusion'"),
+        (lambda d: experiments.reproduce("voc"), "must be one of .*'fusion'"),
         (lambda d: experiments.wiki(list(d.views.values())), "must be a datasets.Dataset"),
         (lambda d: experiments.tags(replace(d, views={"a": d.views["c05"]})), "two or more views"),
         (lambda d: experiments.wiki(d, seed=-1), "seed"),
