@@ -5,12 +5,12 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from rpsa_cvx._utils.checks import Array, TooLargeError
 from rpsa_cvx._utils.cones import Outcome, Scaling, found, minimize, run_conic
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.fast.core import Core, Multipliers, Plane
+from rpsa_cvx.fast.slopes import NoSubgradientError, Slopes
 from rpsa_cvx.model.data import Model
 from rpsa_cvx.model.formulation import Formulation, Summand
 from rpsa_cvx.model.written import Written, value_of
@@ -47,7 +47,7 @@ class Opaque:
                 )
             arguments.setdefault(s.name, arguments[first])
         self.written = Written(summands, [arguments[s.name] for s in summands], model, live)
-        entries = self.written.entries
+        entries, self._slopes = self.written.entries, Slopes()
         self._valued = [(s, *entries[s.name]) for s in summands if s.name in entries and s.weight]
 
     def only(self, summands: Sequence[Summand]) -> Self:
@@ -76,23 +76,18 @@ class Opaque:
     def slopes(self) -> tuple[Array, dict[str, Array]]:
         """At the last :meth:`value`, a subgradient in their one argument and in their variables."""
         leaves = {"": self.written.arguments[self.summands[0].name], **self.written.variables}
-        slopes = {key: np.zeros(leaf.size) for key, leaf in leaves.items()}
+        slopes = {id(leaf): np.zeros(leaf.size) for leaf in leaves.values()}
         for s, value, w in self._valued:
+            costs = s.weight * np.broadcast_to(w, value.shape).ravel()
             try:
-                gradients = value.grad
-            except NotImplementedError:
-                gradients = {leaves[""]: None}
-            for key, leaf in leaves.items():
-                if (jacobian := gradients.get(leaf, 0.0)) is None:
-                    raise ValueError(
-                        f"cvxpy has no subgradient of the loss {s.term.name!r} at these margins; "
-                        "give one with variants.CoupledLoss, or use solver='cvxpy'"
-                    )
-                if leaf in gradients:
-                    costs = s.weight * np.broadcast_to(w, value.shape).ravel()
-                    jacobian = jacobian if sparse.issparse(jacobian) else np.asarray(jacobian)
-                    slopes[key] += jacobian.reshape(leaf.size, -1) @ costs
-        own = {key: slopes[key].reshape(leaf.shape, order="F") for key, leaf in leaves.items()}
+                for leaf, part in self._slopes(value, costs):
+                    slopes[id(leaf)] += part
+            except NoSubgradientError as error:
+                raise ValueError(
+                    f"cvxpy has no subgradient of the loss {s.term.name!r} at these margins; "
+                    "give one with variants.CoupledLoss, or use solver='cvxpy'"
+                ) from error
+        own = {key: slopes[id(leaf)].reshape(leaf.shape, order="F") for key, leaf in leaves.items()}
         return own.pop(""), own
 
 

@@ -87,7 +87,7 @@ class CoupledTerm:
     cost: float = 1.0
     _cuts: dict[int, tuple[float, Array]] = field(default_factory=dict)  # by their factor's id
 
-    is_costly = False
+    is_costly = True
 
     @property
     def count(self) -> int:

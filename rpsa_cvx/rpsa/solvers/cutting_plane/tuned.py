@@ -39,7 +39,8 @@ def cut_near_the_best(
         inner_loop(cuts, close_enough(cuts, best.value - objective.constant, monitor))
         minimiser = cuts.factor
         best = objective.best_primal(minimiser, monitor.accuracy, start=best.point)
-        best = objective.best_primal(best.point, monitor.accuracy)
+        if not objective.term.is_costly:
+            best = objective.best_primal(best.point, monitor.accuracy)
         W = mix(best.point, minimiser, _PAST_THE_BEST)
         cuts.drop_idle()
         yield best
