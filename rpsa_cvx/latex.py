@@ -174,8 +174,9 @@ def _filled(formula: Formula, applied: Applied, multiplier: str) -> Formula:
         "per": w and rf"\tfrac{{1}}{{{w}}} \cdot ",
         "each": "w_t " * differ,
     }
-    texts = (Template(text).substitute(symbols) for text in formula[:-1])  # type: ignore[arg-type]
-    return Formula(*texts, formula.of_margins)  # type: ignore[call-arg]
+    texts = {k: text for k, text in formula._asdict().items() if isinstance(text, str)}
+    filled: Any = {k: Template(text).substitute(symbols) for k, text in texts.items()}
+    return formula._replace(**filled)
 
 
 def _sum(terms: list[str]) -> str:

@@ -57,6 +57,7 @@ class Views:
     is_fold = False  # whether scikit-learn chose these rows, unknown to the caller's triplets
     unmatched = "error"
     paired = True
+    numbers: IntArray
     y: Any = None  # only Items carry labels
 
     def __init__(self, views: Any, unmatched: str = "error") -> None:
@@ -93,13 +94,13 @@ class Views:
         if roster is not None:
             self.index = next((names for names in roster.namings if names is not None), None)
             self._first_rows, self.numbers = roster.first_rows, roster.numbers
-            self._total = int(self.numbers.max(initial=0)) + 1
+            self._total: int = int(self.numbers.max(initial=0)) + 1
         elif "rows" not in state:
             self._pair(self.unmatched)
 
     def renumber(self) -> None:
         """Forget that these items were part of a larger set."""
-        self.numbers: IntArray = np.arange(len(self))
+        self.numbers = np.arange(len(self))
         self._total = len(self)
 
     @staticmethod

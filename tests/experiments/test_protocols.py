@@ -136,7 +136,7 @@ class TestQuickForms:
         return run
 
     def test_fusion(self, run):
-        means = table(run("fusion", thinned(datasets.load_mfeat(), 2)), "Mean")
+        means = table(run("fusion"), "Mean")
         for views in ("pairs", "triples"):
             assert means["RPSA, validated"][views] > max(0.9, means["multi-view CCA"][views])
 
