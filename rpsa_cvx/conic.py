@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import cvxpy as cp
@@ -21,6 +22,7 @@ from rpsa_cvx.solving.solve import solve
 _COARSEST_ACCURACY, _FINEST_ACCURACY = 1e-6, 1e-13
 _TIGHTENING = 100
 _HAS_A_POINT = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
+_installed_solvers = cache(cp.installed_solvers)  # it tries to import each one at every call
 
 
 class OracleModel(Problem):
@@ -94,7 +96,7 @@ class OracleModel(Problem):
             If the formulation is infeasible or unbounded.
         """
         solver = self.default_solver if solver is None else str(solver).upper()
-        check_choice(solver, "solver", cp.installed_solvers())
+        check_choice(solver, "solver", _installed_solvers())
         self._set_parameters(parameter_values)
         return solve(self, solver, tol, max_iter=max_iter, max_time=max_time)
 
@@ -128,7 +130,7 @@ class OracleModel(Problem):
     @property
     def solvers(self) -> list[Any]:  # type: ignore[override]
         named = [ConicSolver(self.name, self.default_solver)]
-        return [ConicSolver(solver, solver) for solver in cp.installed_solvers()] + named
+        return [ConicSolver(solver, solver) for solver in _installed_solvers()] + named
 
     @property
     def scorer(self) -> Scorer:
