@@ -33,7 +33,7 @@ _INNER_SHARE, _INNER_ROUNDS = 0.1, 6
 _LEAST_CHANGE, _MOST_CHANGE = 2.0, 5.0
 # The triplets add curvature, which favours a larger rho. But with no curvature in the regulariser
 # the dual is the slower bound, and that favours a smaller one.
-_BIAS, _BIAS_IF_FLAT = 2.5, 0.5
+_BIAS, _BIAS_IF_FLAT = 2.5, 1.2
 _EASING, _WEAKEST_ANCHOR = 4.0, 1e-3  # with nothing to split off, rho only keeps the steps finite
 _SPARSITY_COST = 0.1  # the share of the gap that exact zeros may cost
 
