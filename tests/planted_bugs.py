@@ -129,6 +129,31 @@ BUGS = {
     "last row lost": Bug("lcfs_admm", "E.T @ problem.Y for", "E[:-1].T @ problem.Y[:-1] for"),
 }
 
+# These were written once the search was final, and it was not changed to suit them.
+LATER_BUGS = {
+    "last batch of 64 lost": Bug(
+        "rpsa_ascent",
+        "    i, j, k =",
+        "    costs[max(len(costs) // 64, 1) * 64 :] = 0\n    i, j, k =",
+    ),
+    "B cached by its size": Bug(
+        "rpsa_admm",
+        "    return C, B,",
+        "    B = vars(rpsa_data).setdefault(f'B{order}', B)\n    return C, B,",
+    ),
+    "pairs join the first and last views": Bug(
+        "rpsa_admm", "first_rows[problem.pairs.views]", "first_rows[[0, -2]]"
+    ),
+    "ridge added for safety": Bug(
+        "lcfs_admm", "items.T @ items", "items.T @ items + 1e-4 * np.eye(items.shape[1])"
+    ),
+    "SVD truncated at rank 5": Bug(
+        "lcfs_admm",
+        "left * np.maximum(values - threshold, 0) @ right",
+        "left[:, :5] * np.maximum(values[:5] - threshold, 0) @ right[:5]",
+    ),
+}
+
 
 def spoilt(problem, optimum, tol):
     """A feasible point whose objective is above the optimum's by nearly all of ``tol``."""

@@ -30,6 +30,7 @@ from tests.planted_bugs import BUGS, MODULE, RIGHT_TEXT, install, passes
 GRID = rpsa_grid(variants=True, all_triplets=True)
 SMALL, LCFS = GRID["eight triplets"], lcfs_grid()["low rank, difference"]
 ONE = RPSAProblem([[[0.0], [0.0], [1.0]]], [[0, 1, 2]], gamma1=2.0)  # A = 1 is optimal
+HUGE = RPSAProblem([np.arange(400.0)[:, None]], AllTriplets([np.arange(400) % 2]))
 
 
 def worst_class(m, model):
@@ -251,7 +252,7 @@ def test_draws_come_with_and_without_each_ingredient(method, ingredients):
 
 
 def test_every_planted_bug_still_fits_the_solvers():
-    for bug in BUGS.values():
+    for bug in (BUGS | planted_bugs.LATER_BUGS).values():
         assert callable(getattr(install(bug.text), bug.solver))
 
 
@@ -264,6 +265,7 @@ def test_every_planted_bug_still_fits_the_solvers():
         ({"problem": LCFS, "method": "rpsa"}, ValueError, "is an LCFSProblem"),
         ({"unsupported": ["difference"]}, ValueError, "one of 'one view'"),
         ({"problem": SMALL, "unsupported": "pairs"}, ValueError, "has 'pairs'"),
+        ({"problem": HUGE}, ValueError, "the literal scorer must judge it"),
         ({"tol": 0}, ValueError, "tol"),
         ({"max_time": -1}, ValueError, "max_time"),
         ({"seed": 0.5}, ValueError, "seed"),

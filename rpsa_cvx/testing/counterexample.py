@@ -101,10 +101,10 @@ def find_counterexample(
 
     Examples
     --------
-    >>> from rpsa_cvx import solve
-    >>> found = find_counterexample(lambda p: solve(p.replace(gamma2=0), tol=1e-7).A)
-    >>> found.problem.n_triplets, len(found.problem.pairs)
-    (1, 1)
+    >>> start = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [1, 0, 2]])
+    >>> found = find_counterexample(lambda problem: np.zeros(problem.shape), start)
+    >>> found.problem.n_triplets, found.report.failed
+    (1, ['gap', 'distance'])
     """
     if not callable(solver):
         raise TypeError(f"solver must be a function that takes a problem, got {solver!r}")

@@ -17,6 +17,7 @@ from rpsa_cvx.model.base import Function, Sum, Term, is_ready_made
 from rpsa_cvx.testing.drafts import arguments_of, plain_labels
 
 _DEFAULTS = {"margin": 1, "trace_penalty": 0, "loss": "hinge"}
+_CLASSES = "  # classes, each of which becomes a column of 0 and 1"
 _UNFINISHED = "  # move this to the top of a module, and import it from there"
 
 
@@ -43,7 +44,7 @@ class Writer:
     def problem(self, problem: Any) -> str:
         """A call of its class, with an argument on each line."""
         lines = [
-            f"    {name}={self.write(value)},\n"
+            f"    {name}={self.write(value)},{_CLASSES * (name == 'Y' and value.ndim == 1)}\n"
             for name, value in arguments_of(problem).items()
             if not (np.isscalar(value) and _DEFAULTS.get(name) == value)
         ]

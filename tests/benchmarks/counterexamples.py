@@ -38,10 +38,12 @@ def hunt(bugs, seed):
         solver, began = getattr(install(bug.text), bug.solver), process_time()
         found = find_counterexample(solver, method=bug.method, seed=seed)
         seconds = process_time() - began
+        install(bug.text)  # afresh, as a later run of the file would find it
         fails = found is not None and not passes(found.source)
         install(RIGHT_TEXT)
         if not (fails and passes(found.source)):
-            print(f"{name}: MISSED in {seconds:.1f} s", flush=True)
+            how = "nothing found" if found is None else "found, but the file does not show it"
+            print(f"{name}: MISSED in {seconds:.1f} s, {how}", flush=True)
             continue
         problem = found.problem
         rows = problem.n_triplets if bug.method == "rpsa" else len(problem.Y)
@@ -73,6 +75,7 @@ def acquit(solvers, seed):
 if __name__ == "__main__":
     parts = {
         "bugs": (hunt, planted_bugs.BUGS),
+        "later": (hunt, planted_bugs.LATER_BUGS),
         "right": (acquit, RIGHT),
     }
     parser = argparse.ArgumentParser()
