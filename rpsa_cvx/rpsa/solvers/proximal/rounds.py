@@ -51,6 +51,8 @@ class Rounds:
         if pull := typical_pull(objective, self.point):  # the margins are about to move again
             sharpness = min(self.schedule.sharpness, WARM_SHARPNESS * pull)
             self.schedule = Schedule(sharpness, self.schedule.band)
+        else:
+            self.schedule.relax()
 
     def advance(self) -> tuple[Bound, Bound]:
         """Run one round, and return its two bounds."""

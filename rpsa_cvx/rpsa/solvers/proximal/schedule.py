@@ -89,6 +89,10 @@ class Schedule:
             self.least_rank, self.reduction = len(axes) // _HURRIED_GROWTH, _LOOSEST_REDUCTION
             self.axes = axes
 
+    def relax(self) -> None:
+        """The objective has moved, so the exactness that the last one needed would be wasted."""
+        self.reduction = _LOOSEST_REDUCTION
+
     def effort(self, rank: int) -> Effort:
         """The effort for a round that starts at this rank."""
         return Effort(
