@@ -48,13 +48,20 @@ class Labels:
         """The 0/1 matrix of shape (n, c)."""
         if self.multiple:
             return self.codes
-        return (self.codes[:, None] == np.arange(len(self.classes))).astype(np.float32)
+        ones = (self.codes[:, None] == np.arange(len(self.classes))) & self.compared[:, None]
+        return ones.astype(np.float32)
 
     def relevant(self, other: "Labels") -> NDArray[np.bool_]:
         """Shape (len(self), len(other)): true where two items share at least one label."""
         if self.multiple:
             return self.codes @ other.codes.T > 0
         return self.codes[:, None] == other.codes
+
+    def among(self, labeled: NDArray[np.bool_]) -> "Labels":
+        """Put these labels where ``labeled`` is true. Each other row is left out."""
+        codes = np.zeros((len(labeled), *self.codes.shape[1:]), dtype=self.codes.dtype)
+        codes[labeled] = self.codes
+        return Labels(codes, self.classes, None if labeled.all() else ~labeled)
 
     def with_own_classes(self, labeled: NDArray[np.bool_]) -> "Labels":
         """Put these labels where ``labeled`` is true, and give each other item a class of its own.
@@ -63,8 +70,7 @@ class Labels:
         """
         if labeled.all():
             return self
-        codes = np.zeros((len(labeled), *self.codes.shape[1:]), dtype=self.codes.dtype)
-        codes[labeled] = self.codes
+        codes = self.among(labeled).codes
         if self.multiple:
             return Labels(codes, self.classes)
         codes[~labeled] = len(self.classes) + np.arange(len(labeled) - len(self))
@@ -79,8 +85,16 @@ class Labels:
 
 
 def labels_through(labels: Sequence[Labels]) -> NDArray[Any]:
-    """All views' labels, one after another: each item's class, or its row of a 0/1 matrix."""
-    return np.concatenate([own.codes if own.multiple else own.classes[own.codes] for own in labels])
+    """All views' labels, one after another: each item's class, or its row of a 0/1 matrix.
+
+    An unlabelled item has a row of zeros, -1 if the classes are other numbers, or else ``None``.
+    """
+    y = np.concatenate([own.codes if own.multiple else own.classes[own.codes] for own in labels])
+    compared = np.concatenate([own.compared for own in labels])
+    if y.ndim == 2 or compared.all():
+        return y
+    mark: Any = -1 if y.dtype.kind in "if" and -1 not in y else None
+    return np.where(compared, y, mark)
 
 
 def encode_labels(given: Sequence[Any], names: Sequence[str] | None = None) -> list[Labels]:
@@ -125,11 +139,8 @@ def read_labels(
     if any(marked.all() for marked in marks):
         raise ValueError(f"every row of a view has the label {unlabeled!r}, which means none")
     known = [take_rows(y, np.flatnonzero(~marked)) for y, marked in zip(given, marks, strict=True)]
-    # A row that is left out borrows the first code, which nothing reads.
-    return [
-        Labels(y.codes[(np.cumsum(~marked) - 1) * ~marked], y.classes, marked)
-        for y, marked in zip(encode_labels(known, names), marks, strict=True)
-    ]
+    both = zip(encode_labels(known, names), marks, strict=True)
+    return [y.among(~marked) for y, marked in both]
 
 
 def read_minus_one(given: Sequence[Any], is_class: bool | None = None) -> tuple[Any, bool | None]:

@@ -86,7 +86,8 @@ class LCFS(ConvexEstimator):
         study, features = training.study, training.features
         Y, weights = self._targets(study), study.weights
         if not (study.labeled.all() and study.present.all()):
-            Y = self._all_targets(study).view(RealTargets)
+            is_classes = isinstance(Y, Labels)
+            Y = Y.among(study.labeled) if is_classes else self._all_targets(study).view(RealTargets)
             features = [
                 _spread(X, own, len(Y)) for X, own in zip(features, study.items, strict=True)
             ]

@@ -33,7 +33,8 @@ class Model:
         LCFS's targets.
     y : array of shape (N,), or None
         Each item's label, with the items numbered through the views. Where items have several
-        labels it is a 0/1 matrix with a row for each item.
+        labels it is a 0/1 matrix with a row for each item. An unlabelled item has a row of zeros,
+        -1 if the classes are other numbers, or else ``None``.
 
     Examples
     --------

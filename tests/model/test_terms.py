@@ -6,7 +6,16 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from rpsa_cvx import dual_oracle, inspection, solve, solve_path, testing, verify
+from rpsa_cvx import (
+    LCFS,
+    SupervisedRPSA,
+    dual_oracle,
+    inspection,
+    solve,
+    solve_path,
+    testing,
+    verify,
+)
 from rpsa_cvx import variants as V
 
 BASE = testing.rpsa_grid()["two views"]
@@ -132,3 +141,12 @@ def test_a_new_method_states_its_summands_and_gets_the_rest():
     assert inspection.sensitivity(lasso, solution).loc["weight", "derivative"] == pytest.approx(3.5)
     (last,) = solve_path(lasso, "weight", [2.5], tol=1e-8)
     np.testing.assert_allclose(last.U[0], [[0.5, 0], [0, 0]], atol=1e-4)
+
+
+@pytest.mark.parametrize("estimator", [SupervisedRPSA(triplets=20), LCFS()], ids=["RPSA", "LCFS"])
+@pytest.mark.parametrize("labels", [[-1, 5, 5, 7, 7, -1], ["?", "a", "a", "b", "b", "?"]])
+def test_a_term_sees_which_items_have_no_label(estimator, labels):
+    views = [np.arange(6.0)[:, None], np.arange(6.0)[:, None] ** 2]
+    model = estimator.set_params(unlabeled=labels[0]).make_problem(views, labels).model
+    assert model.y.tolist() == [None if label == "?" else label for label in labels] * 2
+    assert model.Y is None or model.Y.sum(axis=1).tolist() == [0, 1, 1, 1, 1, 0]

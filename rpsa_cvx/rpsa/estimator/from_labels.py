@@ -99,7 +99,10 @@ class SupervisedRPSA(RPSAEstimator):
         C, couples = check_number(self.C, "C", positive=True), max(comb(len(features), 2), 1)
         gamma1 = _gamma(self.gamma1, "gamma1", C * n / total, features)
         gamma2 = _gamma(self.gamma2, "gamma2", 0.01 * C / couples, features)
-        y = None if study.y is None else labels_through(labels)
+        y = None
+        if study.y is not None:
+            known = study.item_labels().among(study.labeled)
+            y = labels_through([known[items] for items in study.items])
         return self._problem(training, triplets, pairs, gamma1=gamma1, gamma2=gamma2, y=y)
 
     def _softmax_problem(self, training: Training) -> RPSAProblem:
