@@ -4,6 +4,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, Normalizer, StandardScaler
 
 from rpsa_cvx.data.supervision import attribute_triplets
 from rpsa_cvx.data.triplets import Pairs
@@ -12,11 +14,20 @@ from rpsa_cvx.datasets import Dataset, load_pubfig, load_wikipedia
 from rpsa_cvx.experiments import published
 from rpsa_cvx.experiments.protocol import Method, Run, Sample, build, grid, protocol
 from rpsa_cvx.experiments.retrieval import Retrieval, baseline_methods
+from rpsa_cvx.model_selection import PerView
 from rpsa_cvx.tuning.compare import COORDINATES_ALONE
 from rpsa_cvx.tuning.validation import Settings
 
 _PAPER, _LINEAR, _KERNEL = "RPSA, paper's settings", "RPSA, validated", "kernel RPSA, validated"
 _WIKI_NEIGHBORS = 119
+# The paper does not say how it prepared its features, so each of these is a reading of it.
+_PREPARATIONS = {
+    "raw": None,
+    "centred": StandardScaler(with_std=False),
+    "z-scores": StandardScaler(),
+    "rows of unit length": Normalizer(),
+    "columns scaled to [0, 1]": MinMaxScaler(),
+}
 
 
 @protocol(load_wikipedia)
@@ -40,7 +51,10 @@ def wiki(run: Run, data: Dataset) -> None:
     stated |= dict(metric="euclidean", n_components=10)
     weighted = [f"{view}-weighted" for view in data.views][:2]
     methods = {
-        name: Method(grid(**stated, type_weights=weights))
+        f"{name}, {how}": Method(
+            grid(**stated, type_weights=weights, preparation=how), fit=_fit_prepared
+        )
+        for how in _PREPARATIONS
         for name, weights in zip(weighted, [(20, 1, 1, 1), (1, 20, 1, 1)], strict=True)
     }
     search = {"max_items": 400} if run.quick else {}  # a fold needs more items than features
@@ -51,11 +65,17 @@ def wiki(run: Run, data: Dataset) -> None:
     result, retrieval = run.result, Retrieval(run, methods | baseline_methods(baselines), "11point")
 
     # The paper's row takes each direction from the model that is weighted towards it.
-    models = {name: retrieval.row(name) for name in weighted}
-    (first,), (second,) = (retrieval.figures.pop(name) for name in weighted)
-    joined = {key: [first[key][0], second[key][1]] for key in ("mAP", "curves")}
-    retrieval.figures = {_PAPER: [joined]} | retrieval.figures
+    models = {name: retrieval.row(f"{name}, raw") for name in weighted}
+    readings = {}
+    for how in _PREPARATIONS:
+        (first,), (second,) = (retrieval.figures.pop(f"{name}, {how}") for name in weighted)
+        readings[how] = [{key: [first[key][0], second[key][1]] for key in ("mAP", "curves")}]
+    others, retrieval.figures = retrieval.figures, readings
+    by_reading = retrieval.table({"RPSA": published.WIKI["RPSA"]}, "wikipedia")
+    retrieval.figures = {_PAPER: readings["raw"]} | others
     result.tables["11-point mAP (Table 6)"] = retrieval.table(published.WIKI, "wikipedia")
+    result.tables["The paper's settings, by how the features are prepared"] = by_reading
+    result.notes.append(f"The row {_PAPER!r} is the raw reading. No reading was chosen.")
     result.tables[f"The paper's two models, each from {4 * n * len(train):,} triplets"] = models
     for name, fit in zip(weighted, result.fits, strict=False):
         result.notes.append(f"{name}: objective {fit['primal']:,.1f}, gap {fit['gap']:.1e}.")
@@ -113,6 +133,20 @@ def pubfig(run: Run, data: Dataset) -> None:
     retrieval = Retrieval(run, methods, "11point")
     run.result.panels["precision-recall"] = retrieval.curves("precision_recall")
     run.result.tables["11-point mAP (Table 7)"] = retrieval.table(published.PUBFIG, "pubfig")
+
+
+class _Prepared(Pipeline):
+    """It is scored by the metric of its last step, and recorded with that step's gap."""
+
+    metric = property(lambda self: self[-1].metric)
+    solution_ = property(lambda self: self[-1].solution_)
+
+
+def _fit_prepared(settings: Settings, train: Sample) -> Any:
+    settings = dict(settings)
+    steps = FunctionTransformer(to_dense), _PREPARATIONS[settings.pop("preparation")]
+    parts = [*map(PerView, steps), build(settings)]
+    return _Prepared([(f"step {k}", part) for k, part in enumerate(parts)]).fit(*train.load())
 
 
 def _fit_on_pairs(settings: Settings, train: Sample) -> Any:

@@ -145,6 +145,9 @@ class TestQuickForms:
         rows, models = table(result, "11-point"), table(result, "The paper's two")
         assert rows["RPSA, validated"]["mean"] > rows["PLS"]["mean"] > rows["chance"]["mean"]
         assert rows["published RPSA"]["text query"] == 0.249
+        readings = table(result, "The paper's settings, by")
+        assert readings["raw"] == rows["RPSA, paper's settings"] and "published RPSA" in readings
+        assert len({row["mean"] for row in readings.values()}) == len(readings) == 7
         assert models["image-weighted"] != models["text-weighted"]
         for view in ("image", "text"):
             query = f"{view} query"
