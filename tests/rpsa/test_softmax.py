@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
+from sklearn.datasets import load_breast_cancer
 
 from rpsa_cvx import AllTriplets, RPSAProblem, SupervisedRPSA, solve, testing, variants, verify
 from rpsa_cvx.rpsa.solvers import softmax
@@ -86,3 +87,11 @@ def test_batches_share_out_the_blocks_and_each_stands_for_all():
     for batch in batches:
         assert batch.at_zero == pytest.approx(term.at_zero)
         assert len({(block.view, block.other) for block in batch.contrasts.blocks}) == 3
+
+
+def test_raw_features_of_unequal_scales_converge():
+    X, y = (part[::6] for part in load_breast_cancer(return_X_y=True))
+    assert X.std(axis=0).max() > 1e5 * X.std(axis=0).min()
+    problem = RPSAProblem([X[:, :15], X[:, 15:]], AllTriplets([y, y]), gamma1=2, loss="softmax")
+    found = solve(problem, "descent", 1e-3, max_iter=10)
+    assert found.converged and found.primal < 0.95 * problem.objective_at_zero

@@ -31,7 +31,9 @@ _LARGE, _FLOAT32_GAP = 1_000_000, 1e-4  # distances in a pass, and the least gap
 # More batches make the epoch's steps too noisy, and each costs a decomposition.
 _BATCHES, _MOMENTUM, _BATCH_CURVATURE = 14, 0.5, 10
 _CURVATURE = 0.3  # of the multipliers' total size: the variance of a distance under the softmax
-_STEPS = 12  # between two renewals of the preconditioner and of the columns
+# Between two renewals of the preconditioner and of the columns. On features of unequal scales the
+# preconditioner is poor and L-BFGS must make up for it, so the steps double while the gap lingers.
+_STEPS, _MOST_STEPS, _LINGERING = 12, 3000, 0.5
 _ROUNDS_UNRECORDED = 3  # a pass in float64 costs two in float32
 _NEW_COLUMN_SIZE = 0.1
 _AIM = 0.9  # of the tolerance, so that float64 agrees
@@ -112,7 +114,7 @@ class _State:
     def __init__(self, objective: Objective, factor: Array, rough: bool) -> None:
         assert isinstance(objective.term, SoftmaxTerm)
         self.objective, self.term, self.rough = objective, objective.term, rough
-        self.scatter = self.term.mean_scatter()
+        self.scatter, self.steps = self.term.mean_scatter(), _STEPS
         self._evaluate(factor)
 
     def _evaluate(self, W: Array) -> tuple[float, Array]:
@@ -129,9 +131,11 @@ class _State:
     def improve(self, goal: float, monitor: Monitor) -> None:
         """Descend until the estimated gap is within the goal, or for a few rounds."""
         for _ in range(_ROUNDS_UNRECORDED):
-            if not self.factor.any() or self.gap <= goal or monitor.out_of_time:
+            if not self.factor.any() or (gap := self.gap) <= goal or monitor.out_of_time:
                 return
             self._round(goal, monitor)
+            if not self.rough and self.gap > min(_LINGERING * gap, 1):
+                self.steps = min(2 * self.steps, _MOST_STEPS)
 
     def _round(self, goal: float, monitor: Monitor) -> None:
         pull = _CURVATURE * self.plane.mass
@@ -151,7 +155,7 @@ class _State:
         origin = np.zeros(units.size)
         for step, state in enumerate(descend(in_units, origin, *in_units(origin))):
             y, value, _ = state
-            if step >= _STEPS or monitor.out_of_time or (value == self.value and self.gap <= goal):
+            if step >= self.steps or monitor.out_of_time or (value == self.value and self.gap <= goal):
                 break
         if value != self.value:  # a line search need not take its last trial
             in_units(y)
