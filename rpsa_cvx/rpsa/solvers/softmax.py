@@ -155,7 +155,11 @@ class _State:
         origin = np.zeros(units.size)
         for step, state in enumerate(descend(in_units, origin, *in_units(origin))):
             y, value, _ = state
-            if step >= self.steps or monitor.out_of_time or (value == self.value and self.gap <= goal):
+            if (
+                step >= self.steps
+                or monitor.out_of_time
+                or (value == self.value and self.gap <= goal)
+            ):
                 break
         if value != self.value:  # a line search need not take its last trial
             in_units(y)
