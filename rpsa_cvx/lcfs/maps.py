@@ -1,6 +1,7 @@
 """LCFS's linear maps as the poster writes them. The variable is U, with the views' own stacked."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,13 @@ class Embedded(LinearMap):
     def __init__(self, X: Matrix, rows: slice, shape: tuple[int, int], target: Array) -> None:
         super().__init__(target.shape, target)
         self.X, self.rows, self.n_coefficients = X, rows, X.shape[1] * target.size
-        self._place = sparse.eye_array(shape[0], X.shape[1], k=-rows.start, format="csr")
+        self._height = shape[0]
 
-    @property
+    @cached_property
+    def _place(self) -> Any:
+        return sparse.eye_array(self._height, self.X.shape[1], k=-self.rows.start, format="csr")
+
+    @cached_property
     def lengths(self) -> Array:
         """Those of the view's columns."""
         return np.sqrt((self.X * self.X).sum(axis=0))
@@ -51,15 +56,20 @@ class Coupled(LinearMap):
     """``[X_a U_a, X_b U_b, ...]``, or ``X_a U_a - X_b U_b``: a sum of views in their places."""
 
     def __init__(self, views: Sequence[Embedded], coupling: str) -> None:
-        (n, c), V = views[0].shape, len(views)
-        if coupling == "difference":
-            places = [sign * sparse.eye_array(c, format="csr") for sign in (1, -1)]
-        else:
-            places = [sparse.eye_array(c, V * c, k=v * c, format="csr") for v in range(V)]
-        super().__init__((n, places[0].shape[1]))
-        self._parts = list(zip(views, places, strict=True))
+        self._views, self._is_difference = views, coupling == "difference"
+        n, c = views[0].shape
+        super().__init__((n, c if self._is_difference else len(views) * c))
         # The trace norm's cone has this order, and a solver holds many matrices of it.
         self.n_coefficients = 125 * sum(self.shape) ** 2
+
+    @cached_property
+    def _parts(self) -> list[tuple[Embedded, Any]]:
+        c, width = self._views[0].shape[1], self.shape[1]
+        if self._is_difference:
+            places = [sign * sparse.eye_array(c, format="csr") for sign in (1, -1)]
+        else:
+            places = [sparse.eye_array(c, width, k=k, format="csr") for k in range(0, width, c)]
+        return list(zip(self._views, places, strict=True))
 
     def apply(self, U: Any) -> Any:
         return sum(view.apply(U) @ place for view, place in self._parts)

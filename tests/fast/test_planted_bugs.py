@@ -1,5 +1,6 @@
 """A bug in each fast function, map and scorer in turn is blamed on the fast solver alone."""
 
+from functools import cache
 from pkgutil import resolve_name
 
 import cvxpy as cp
@@ -13,18 +14,16 @@ from tests.own_terms import learnt_margin
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
+GRID, WHOLE = testing.rpsa_grid(all_triplets=True), testing.lcfs_grid()["low rank, concatenation"]
+
+
 def rpsa(name="eight triplets", **terms):
-    return lambda: testing.rpsa_grid(all_triplets=True)[name].replace(**terms)
+    return lambda: GRID[name].replace(**terms)
 
 
 def lcfs(**terms):
-    def problem():
-        whole = testing.lcfs_grid()["low rank, concatenation"]
-        return whole.replace(
-            views=[X[:9, :3] for X in whole.views], Y=whole.Y[:9], lambda2=0.5, **terms
-        )
-
-    return problem
+    views = [X[:9, :3] for X in WHOLE.views]
+    return lambda: WHOLE.replace(views=views, Y=WHOLE.Y[:9], lambda2=0.5, **terms)
 
 
 def result(change):
@@ -117,11 +116,17 @@ BUGS = [
 ]
 
 
-@pytest.mark.parametrize(("place", "bug", "problem", "solver"), BUGS, ids=[bug[0] for bug in BUGS])
-def test_a_planted_bug(place, bug, problem, solver, monkeypatch):
+@cache
+def without_the_bug(problem, solver):
     right = solve(problem(), solver, 1e-2)
     limited = Limited(solver, problem(), len(right.history) + 1)
     assert verify(problem(), limited, tol=1e-2, max_distance=1).ok
+    return right, limited
+
+
+@pytest.mark.parametrize(("place", "bug", "problem", "solver"), BUGS, ids=[bug[0] for bug in BUGS])
+def test_a_planted_bug(place, bug, problem, solver, monkeypatch):
+    right, limited = without_the_bug(problem, solver)
     owner, _, name = f"rpsa_cvx.{place}".replace(":", ":.").rpartition(".")
     owner = resolve_name(owner.replace(":.", ":"))
     wrong, was = bug(getattr(owner, name)), vars(owner)[name]

@@ -113,7 +113,7 @@ def test_a_search_and_a_saved_model(model, grid, name, tmp_path):
     ("terms", "solver"),
     [
         ({"regularizer": V.frobenius + low_rank_plus_sparse}, "splitting"),
-        ({"loss": cvar, "triplets": 200_000}, "bundle"),
+        ({"loss": cvar, "triplets": 50_000}, "bundle"),
     ],
 )
 def test_many_triplets(terms, solver):

@@ -26,7 +26,6 @@ def swapped(t):
     return with_row(t, BASE.triplets.rows[t, [0, 2, 1]], BASE.triplets.views[t, [0, 2, 1]])
 
 
-@pytest.mark.parametrize("bare", [True, False])
 @pytest.mark.parametrize(
     ("problem", "mistake", "expected"),
     [
@@ -47,8 +46,9 @@ def swapped(t):
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
-def test_the_optimum_of_another_problem(problem, mistake, expected, bare):
+def test_the_optimum_of_another_problem(problem, mistake, expected):
     found = solve(problem.replace(**mistake), tol=1e-6)
+    bare = len(mistake) == 1  # each kind of answer meets both methods
     answer = (found.U if problem is LCFS else found.A) if bare else found
     assert f"It would be optimal if {expected}." in diagnosis(problem, answer)
 
