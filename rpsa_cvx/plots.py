@@ -269,7 +269,7 @@ def comparison(table: Any, *, ax: Axes | None = None) -> Axes:
         colors = [_COLORS[name not in ("RPSA", "LCFS")] for name in table.index]
         ax.barh(places, table["score"], xerr=table["std"], color=colors, ecolor="0.2", capsize=2)
     ax.set_yticks(places, [str(name) for name in table.index], **_PLAIN)
-    ax.invert_yaxis()
+    ax.set_ylim(len(table) - 0.5, -0.5)
     return ax
 
 
