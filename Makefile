@@ -29,7 +29,7 @@ docs: $(VENV)/extra-docs
 
 notebooks: $(VENV)/extra-notebooks
 	$(BIN)/python -m rpsa_cvx.course.warm_up
-	$(BIN)/jupyter lab notebooks/course
+	$(BIN)/jupyter lab notebooks
 
 packaging: $(VENV)/extra-course
 	$(BIN)/python tests/packaging/check.py

@@ -1,4 +1,4 @@
-"""Sphinx settings. The build needs no network, and shows the lessons' stored outputs."""
+"""Sphinx settings. The build needs no network, and shows the notebooks' stored outputs."""
 
 import shutil
 from importlib import metadata
@@ -37,20 +37,25 @@ html_title = project
 html_show_copyright = False
 
 
-def copy_lessons(app):
+def copy_notebooks(app):
     """Sphinx reads nothing outside its own folder."""
     copies = DOCS / "notebooks"
     shutil.rmtree(copies, ignore_errors=True)
     copies.mkdir()
     for lesson in (DOCS.parent / "notebooks/course").glob("*.ipynb"):
         shutil.copy2(lesson, copies)
+    (copies / "research").mkdir()
+    for notebook in (DOCS.parent / "notebooks/research").glob("*.ipynb"):
+        shutil.copy2(notebook, copies / "research")
 
 
 def redirect_links(app, name, source):
-    """Links to the lessons are written for the repository, where they also work."""
+    """Links to and from the notebooks are written for the repository, where they also work."""
     source[0] = source[0].replace("](../notebooks/course/", "](notebooks/")
+    source[0] = source[0].replace("](../notebooks/research/", "](notebooks/research/")
+    source[0] = source[0].replace("](../../docs/", "](../../")
 
 
 def setup(app):
-    app.connect("builder-inited", copy_lessons)
+    app.connect("builder-inited", copy_notebooks)
     app.connect("source-read", redirect_links)

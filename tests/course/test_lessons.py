@@ -13,10 +13,10 @@ import pytest
 
 from rpsa_cvx.course.editions import label, lessons, source, student_edition, tagged
 from rpsa_cvx.course.grading import write_autograders
+from tests.stored_notebooks import assert_small_and_clean, complaints, outputs_of
 
 ROOT = Path(__file__).parents[2]
 LESSONS = lessons()
-MAX_BYTES = 250_000
 # In a process of its own, since otter leaves sockets open and its warnings are not ours to mend.
 GRADE = """
 import pickle, sys
@@ -30,18 +30,6 @@ with open(sys.argv[3], "wb") as file:
 each_lesson = pytest.mark.parametrize("name", LESSONS)
 
 
-def code_cells(notebook):
-    return [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
-
-
-def outputs_of(notebook):
-    return [output for cell in code_cells(notebook) for output in cell["outputs"]]
-
-
-def complaints(outputs):
-    return [out for out in outputs if out["output_type"] == "error" or out.get("name") == "stderr"]
-
-
 def test_each_lesson_has_its_number_and_leads_to_the_next():
     names = list(LESSONS)
     assert [int(name[:2]) for name in names] == list(range(1, 13))
@@ -53,16 +41,7 @@ def test_each_lesson_has_its_number_and_leads_to_the_next():
 
 @each_lesson
 def test_stored_outputs_are_small_and_from_one_clean_run(name):
-    cells, outputs = code_cells(LESSONS[name]), outputs_of(LESSONS[name])
-    assert len((ROOT / "notebooks" / "course" / f"{name}.ipynb").read_bytes()) <= MAX_BYTES
-    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
-    assert complaints(outputs) == []
-    assert any("image/png" in output.get("data", {}) for output in outputs)
-    for output in outputs:
-        data = output.get("data", {})
-        text = "".join(output.get("text", []) + data.get("text/plain", []))
-        assert not re.search(r"(?<!\S)(/\w+/|[A-Z]:\\)", text), "a path of one machine"
-        assert not any("widget" in kind for kind in data), "clear this output: it needs a kernel"
+    assert_small_and_clean(ROOT / "notebooks" / "course" / f"{name}.ipynb")
 
 
 @each_lesson
