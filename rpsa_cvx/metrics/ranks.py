@@ -13,6 +13,8 @@ from scipy.special import digamma, gammaln
 
 from rpsa_cvx._utils.checks import Array, IntArray
 
+_FEW_RELEVANT, _LONG_ROW = 8, 4000  # then a few passes over a row are cheaper than a sort
+
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
@@ -39,19 +41,26 @@ class Ranks:
     hits: NDArray[Any]
 
     @classmethod
-    def from_counts(cls, nearer: list[Any], no_farther: list[Any]) -> "Ranks":
-        """Build from, for each query's relevant items in order, the items nearer and no farther."""
-        n_relevant = np.array([len(counts) for counts in nearer])
+    def of(cls, keys: Array, relevant: NDArray[np.bool_], n_relevant: IntArray) -> "Ranks":
+        """Rank each row of ``keys``, which is overwritten. ``n_relevant`` counts in each row."""
+        few = n_relevant.max() <= _FEW_RELEVANT and keys.shape[1] > _LONG_ROW
+        counts = (_count_by_passes if few else _count_by_sorting)(keys, relevant)
+        return cls.from_counts(n_relevant[n_relevant > 0], *counts)
+
+    @classmethod
+    def from_counts(cls, n_relevant: IntArray, before: IntArray, size: IntArray) -> "Ranks":
+        """Build from, for each query's relevant items in order, the items nearer and as near."""
         offsets = np.cumsum(n_relevant) - n_relevant
-        before, through = np.concatenate(nearer), np.concatenate(no_farther)
         position = np.arange(len(before)) - np.repeat(offsets, n_relevant)
+        if size.max() == 1:
+            return cls(n_relevant, offsets, before, position, size, size)
         starts = np.flatnonzero((position == 0) | (before != np.roll(before, 1)))
         return cls(
             n_relevant,
             first=np.searchsorted(starts, offsets),
             before=before[starts],
             hits_before=position[starts],
-            size=(through - before)[starts],
+            size=size[starts],
             hits=np.diff(starts, append=len(before)),
         )
 
@@ -130,17 +139,36 @@ class Ranks:
         return groups, (h + seen * r / n) / (self.before[groups] + seen)
 
 
-def count_nearer(keys: Array, relevant: NDArray[np.bool_]) -> tuple[Any, Any]:
-    """For one query's relevant items in order, count the items nearer and those no farther."""
-    targets = keys[relevant]
-    targets.sort()
-    if len(targets) <= 8 and len(keys) > 4000:  # a few passes are cheaper than a sort
-        return (
-            [np.count_nonzero(keys < target) for target in targets],
-            [np.count_nonzero(keys <= target) for target in targets],
-        )
-    ordered = np.sort(keys)
-    return ordered.searchsorted(targets, "left"), ordered.searchsorted(targets, "right")
+def _count_by_passes(keys: Array, relevant: NDArray[np.bool_]) -> Any:
+    """For each row's relevant items in order, count the items nearer and those as near."""
+    counts = [
+        (np.count_nonzero(row < target), np.count_nonzero(row == target))
+        for row, marks in zip(keys, relevant, strict=True)
+        for target in np.sort(row[marks])
+    ]
+    return np.transpose(counts)
+
+
+def _count_by_sorting(keys: Array, relevant: NDArray[np.bool_]) -> Any:
+    """The same from one sort, in which each key's last bit says whether its item is relevant.
+
+    That bit was a rounding error, and sorting values is several times as fast as ``argsort``.
+    """
+    keys += np.finfo(np.float64).tiny  # or -0.0 and 0.0 would differ in their bits
+    bits, n = keys.reshape(-1).view(np.int64), keys.shape[1]
+    bits &= ~1
+    bits |= relevant.ravel()
+    keys.sort(axis=1)
+    places = np.flatnonzero((bits.astype(np.uint8) & 1).view(bool))
+    bits &= ~1
+    begins = np.ones(len(bits) + 1, dtype=bool)  # a group of ties
+    np.not_equal(bits[1:], bits[:-1], out=begins[1:-1])
+    begins[::n] = True
+    if begins.all():
+        return places - places // n * n, np.ones_like(places)
+    edges, groups = np.flatnonzero(begins), np.cumsum(begins)[places]
+    first = edges[groups - 1]
+    return first % n, edges[groups] - first
 
 
 def _precision_sum(before: Any, hits_before: Any, size: Any, hits: Any, seen: Any) -> Array:
@@ -150,6 +178,8 @@ def _precision_sum(before: Any, hits_before: Any, size: Any, hits: Any, seen: An
     holds one with probability s = (hits - 1) / (size - 1), so the precision there is
     (hits_before + 1 + s (j - 1)) / (before + j). The sum over j is closed in harmonic numbers.
     """
+    if np.max(size) == 1:
+        return hits * seen * (hits_before + 1) / (before + 1)
     s = (hits - 1) / np.maximum(size - 1, 1)
     harmonic = seen / (before + 1)
     if np.any(seen > 1):

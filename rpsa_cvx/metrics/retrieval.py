@@ -11,7 +11,7 @@ from rpsa_cvx.data.labels import read_labels
 from rpsa_cvx.data.names import labels_for, take_rows
 from rpsa_cvx.data.views import check_view
 from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Distances
-from rpsa_cvx.metrics.ranks import Ranks, count_nearer
+from rpsa_cvx.metrics.ranks import Ranks
 
 INTERPOLATIONS = (None, "11point")
 NORMALIZATIONS = ("hits", "min", "relevant")
@@ -129,10 +129,9 @@ class Rankings:
             relevant = self.query_labels[rows].relevant(self.gallery_labels)
             if self.distances.exclude_self:
                 relevant &= keys < np.inf
-            counts = [count_nearer(*query) for query in zip(keys, relevant, strict=True)]
-            self.n_relevant[rows] = [len(nearer) for nearer, _ in counts]
-            if counts := [pair for pair in counts if len(pair[0])]:
-                yield Ranks.from_counts(*map(list, zip(*counts, strict=True)))
+            self.n_relevant[rows] = counts = np.count_nonzero(relevant, axis=1)
+            if counts.any():
+                yield Ranks.of(keys, relevant, counts)
 
 
 def mean_average_precision(
@@ -249,8 +248,9 @@ def _chance(
     draws = positive[((np.arange(_CHANCE_DRAWS) + 0.5) * len(positive) / _CHANCE_DRAWS).astype(int)]
     total, step = 0.0, max(1, BLOCK_ENTRIES // n)
     for start in range(0, len(draws), step):
-        places = [np.sort(rng.choice(n, r, replace=False)) for r in draws[start : start + step]]
-        total += measure(Ranks.from_counts(places, [place + 1 for place in places])).sum()
+        hits = draws[start : start + step]
+        places = np.concatenate([np.sort(rng.choice(n, r, replace=False)) for r in hits])
+        total += measure(Ranks.from_counts(hits, places, np.ones_like(places))).sum()
     return float(total / len(draws) * len(positive) / len(n_relevant))
 
 
