@@ -155,7 +155,8 @@ class LCFSFormulation(Formulation):
 
     def _state(self) -> None:
         """Make the summands, for the present lambdas."""
-        on_U, targets = Stacked(self.shape, self.per_view), np.hsplit(self.T, len(self.X))
+        # A method of the problem would make a cycle, and keep its factorisations in memory.
+        on_U, targets = Stacked(self.shape, self.model.per_view), np.hsplit(self.T, len(self.X))
         limits = summands_of(self.limits, on_U, role="constraints", condition="slackness")
         penalty = (self.lambda1 * self.penalty).merged()
         about = {"role": "regularizer", "condition": "slackness"}

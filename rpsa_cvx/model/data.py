@@ -84,6 +84,10 @@ class Model:
         edges = np.cumsum([0, *(X.shape[1] for X in self.views)]).tolist()
         return slice(*list(pairwise(edges))[view])
 
+    def per_view(self, x: Any) -> list[Any]:
+        """Cut the D rows of A, or of LCFS's U stacked, into each view's own."""
+        return [x[self.columns(v)] for v in range(len(self.views))]
+
     def block(self, A: Any, view: int, other: int | None = None) -> Any:
         """The block ``W_view W_other'`` of A. By default it is the view's own, on the diagonal."""
         return A[self.columns(view), self.columns(view if other is None else other)]
@@ -110,5 +114,5 @@ class Model:
 
     def embedded(self, U: Any) -> list[Any]:
         """LCFS's embedded rows ``X_v U_v`` for each view, from the list of U or from U stacked."""
-        parts = U if isinstance(U, list) else [U[self.columns(v)] for v in range(len(self.views))]
+        parts = U if isinstance(U, list) else self.per_view(U)
         return [X @ part for X, part in zip(self.views, parts, strict=True)]

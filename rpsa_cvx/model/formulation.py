@@ -6,7 +6,6 @@ This is the declaration that both readings of a problem start from. Nothing here
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -179,8 +178,7 @@ class Formulation:
 
     def per_view(self, x: Any) -> list[Any]:
         """Cut an array or a cvxpy expression into the views' rows."""
-        edges = np.cumsum([0, *(X.shape[1] for X in self.model.views)]).tolist()
-        return [x[start:stop] for start, stop in pairwise(edges)]
+        return self.model.per_view(x)
 
     def natural_sizes(self) -> Array:
         """For each row of x, the size of an entry that matters to the data terms."""
