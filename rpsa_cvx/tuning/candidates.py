@@ -1,13 +1,14 @@
 """What the searches try, once the screen has ranked the feature maps."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rpsa_cvx.estimator.features import SUPERVISED
 from rpsa_cvx.tuning.folds import Task
-from rpsa_cvx.tuning.paths import Path, follow
-from rpsa_cvx.tuning.screen import RIDGES, WIDTHS
+from rpsa_cvx.tuning.paths import LEVEL, LCFSAlongPath, Path, follow
+from rpsa_cvx.tuning.screen import RIDGES, TELLING_FOLD, WIDTHS
 from rpsa_cvx.tuning.validation import Candidate, Settings, Validation
 
 CS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
@@ -15,6 +16,7 @@ LAMBDAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.05, 0.005)
 GRIDS = {"C": CS, "lambda1": LAMBDAS, "coordinate_ridge": RIDGES, "kernel_width": WIDTHS}
 _QUICK_ORDER = 400  # of A: up to here a whole path costs less than the screen
 _STILL_RISING = 1e-3
+_CUTS = 3  # distances and numbers of components with which a fit goes on to the other folds
 _PAIR_SHARES = (0.1, 1.0)  # gamma2 / C, beside the default's 0.01
 
 
@@ -70,11 +72,11 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
     quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
     default = {"C": 10.0} if not task.supervision else {}
     paths.append(Path({}, [default]))
-    follow(validation, model, *paths)
+    _race(validation, model, *paths)
     best = validation.best("fit")
     # Without classes the raw features can win at another C, but they seldom catch a kernel up.
     if quick and task.kind != "classes" and best and "kernel" not in best.settings:
-        follow(validation, model, Path({"preprocessing": "scale"}, steps), Path({}, steps))
+        _race(validation, model, Path({"preprocessing": "scale"}, steps), Path({}, steps))
     _follow_the_edge(validation, model, "C", grid)
 
     best = winner(validation)
@@ -88,28 +90,56 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
         settings = features_of(best)
         C = settings.pop("C")
         steps = [{"C": C, "gamma2": share * C} for share in _PAIR_SHARES]
-        follow(validation, model, Path(settings, steps))
+        _race(validation, model, Path(settings, steps))
 
 
 def search_lcfs(validation: Validation, task: Task, model: Any) -> None:
     """Paths in lambda1 on the best feature maps, with and without coordinates; then lambda2."""
-    grid = LAMBDAS[3:6]
+    grid, model = LAMBDAS[3:6], LCFSAlongPath(**model.get_params(deep=False))
     steps, found = [{"lambda1": value} for value in grid], screened(validation)
     maps = [*found[:1], *map(without_coordinates, found), {}]
-    follow(validation, model, *(Path(own, steps) for own in maps))
+    _race(validation, model, *(Path(own, steps) for own in maps))
     _follow_the_edge(validation, model, "lambda1", grid)
     if best := winner(validation):
         steps = [{"lambda2": value} for value in (0.1, 1.0, 3.0)]
-        follow(validation, model, Path(features_of(best), steps))
+        _race(validation, model, Path(features_of(best), steps))
+
+
+def _race(validation: Validation, model: Any, *paths: Path) -> None:
+    """Follow paths. If one fold can tell, only the fits that lead there go on to the others.
+
+    They must also beat the winner so far, by more than a level score.
+    """
+    races, known = validation.folds[0][1].can_race, len(validation.trials)
+    follow(validation, model, *paths, races=races)
+    trials, best = validation.trials[known:], winner(validation)
+    fair = _fair_merit(validation)
+    to_beat = fair(best._replace(scores=best.scores[:1])) + 2 * LEVEL if best else -np.inf
+    fits: dict[str, list[Candidate]] = {}
+    for trial in sorted(trials, key=fair, reverse=True):
+        if fair(trial) > to_beat:
+            fits.setdefault(repr(features_of(trial)), []).append(trial)
+    count = 2 if validation.folds[0][1].n_units >= TELLING_FOLD else 3
+    ranked = list(fits.values())
+    for first in range(0, len(ranked), count):  # the leaders may fail on another fold
+        validation.finish([own for fit in ranked[first : first + count] for own in fit[:_CUTS]])
+        if winner(validation):
+            return
 
 
 def winner(validation: Validation) -> Candidate | None:
-    """The best fit, once the bolder ones have paid penalties of one standard error each.
+    """The best fit, by its fair merit."""
+    fits = validation.of_stage("fit")
+    return max(fits, key=_fair_merit(validation), default=None)
+
+
+def _fair_merit(validation: Validation) -> Callable[[Candidate], float]:
+    """A fit's merit, once the bolder ones have paid penalties of one standard error each.
 
     Screened features pay one, since being the best of hundreds on these folds flatters them.
     Where the views could be left as they are, whatever does not start from there pays one.
     """
-    fits, n_units = validation.of_stage("fit"), sum(test.n_units for _, test in validation.folds)
+    n_units = sum(test.n_units for _, test in validation.folds)
 
     def is_screened(fit: Candidate) -> bool:
         return fit.settings.get("coordinates") in SUPERVISED
@@ -122,8 +152,8 @@ def winner(validation: Validation) -> Candidate | None:
         share = float(np.clip(fit.merit, 0, 1))
         return fit.merit - penalties * np.sqrt((share * (1 - share) + 1 / n_units) / n_units)
 
-    any_cautious = any(map(is_cautious, fits))
-    return max(fits, key=fair, default=None)
+    any_cautious = any(map(is_cautious, validation.trials + validation.candidates))
+    return fair
 
 
 def _follow_the_edge(
@@ -136,7 +166,7 @@ def _follow_the_edge(
         place = grid.index(value := settings.pop(name)) + (1 if value == tried[-1] else -1)
         if not (0 <= place < len(grid) and _is_rising(validation, name, value)):
             return
-        follow(validation, model, Path(settings, [{name: grid[place]}]))
+        _race(validation, model, Path(settings, [{name: grid[place]}]))
         tried = (*tried, grid[place]) if value == tried[-1] else (grid[place], *tried)
 
 
@@ -156,4 +186,6 @@ def _is_rising(validation: Validation, name: str, value: float) -> bool:
     tried = [c for c in validation.of_stage(stage) if name in c.settings]
     there = [c.merit for c in tried if c.settings[name] == value]
     others = [c.merit for c in tried if c.settings[name] != value]
+    if not others and stage == "fit":  # they lost on the first fold
+        others = [-np.inf for c in validation.trials if c.settings.get(name, value) != value]
     return bool(there and others) and max(there) > max(others) + _STILL_RISING

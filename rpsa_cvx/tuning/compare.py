@@ -192,7 +192,9 @@ def score_methods(
     screening, rows = perf_counter() - began, []
     for name, method in methods.items():
         began = perf_counter()
-        validation = replace(shared, candidates=list(shared.candidates), errors=[])
+        validation = replace(
+            shared, candidates=list(shared.candidates), trials=list(shared.trials), errors=[]
+        )
         try:
             if isinstance(method, str):
                 began -= screening * (method not in (NO_LEARNING, CHANCE))

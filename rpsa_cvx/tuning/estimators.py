@@ -17,7 +17,7 @@ from rpsa_cvx.tuning import candidates
 from rpsa_cvx.tuning.folds import Task
 from rpsa_cvx.tuning.paths import sized
 from rpsa_cvx.tuning.screen import screen
-from rpsa_cvx.tuning.validation import Validation
+from rpsa_cvx.tuning.validation import Validation, is_among
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -69,7 +69,8 @@ class SelfTuning(BaseEstimator):
         Its mean score over the folds. It won the search, so this flatters it a little.
     cv_results_ : dict of lists
         One entry per candidate, ready for ``pandas.DataFrame``. Those whose ``stage`` is
-        ``"screen"`` are the coordinates alone.
+        ``"screen"`` are the coordinates alone. Settings that were dropped after the first fold have
+        NaN for the other folds, and for the mean.
     metric_ : str
     solution_ : Solution
     """
@@ -125,6 +126,7 @@ class SelfTuning(BaseEstimator):
             warn(f"{edges} is at the edge of its grid, so a value beyond it may do better")
         self.best_params_ = sized(best.settings, task) if best else {}
         self.best_score_, self.cv_results_ = best.mean if best else np.nan, _table(validation)
+        del validation  # its folds hold features
         model.set_params(**self.best_params_, progress=self.progress)
         self.best_estimator_ = model._fit(task.prepare(model))
         self.solution_, self.metric_ = model.solution_, model.metric
@@ -266,8 +268,11 @@ class CoordinatesAlone(SelfTuning):
 
 
 def _table(validation: Validation) -> dict[str, list[Any]]:
-    tried = validation.candidates
-    scores = np.reshape([candidate.scores for candidate in tried], (-1, len(validation.folds)))
+    dropped = [own for own in validation.trials if not is_among(own, validation.candidates)]
+    tried = validation.candidates + dropped
+    scores = np.full((len(tried), len(validation.folds)), np.nan)
+    for row, candidate in zip(scores, tried, strict=True):
+        row[: len(candidate.scores)] = candidate.scores
     return {
         "stage": [candidate.stage for candidate in tried],
         "params": [candidate.settings for candidate in tried],

@@ -13,6 +13,7 @@ from rpsa_cvx._utils.checks import Array, check_choice, check_count
 from rpsa_cvx.baselines import NoLearning
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.items import Items
+from rpsa_cvx.data.labels import Labels
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import unpack_views
 from rpsa_cvx.estimator import CommonSpaceEstimator, Training
@@ -24,6 +25,7 @@ from rpsa_cvx.model_selection.splitters import EVERY_FOLD, item_folds, staying_r
 from rpsa_cvx.rpsa.estimator.from_triplets import RPSA, given_supervision
 
 HOLD_OUTS = ("items", "classes", "triplets")
+_RACING_FOLD = 100  # items or new classes
 _FEWEST_TRIPLETS = 20  # to test on, in a fold that holds out items
 
 
@@ -37,6 +39,7 @@ class Task:
     new_classes: int = 0  # how many there are in all, if whole classes are held out
     held_views: Any = None  # those whose items will be new, if not all views'
     measured: bool = False  # whether the labels are measurements
+    memory: dict[str, Any] = field(default_factory=dict, init=False)  # of its last features
 
     @classmethod
     def of(cls, settings: Any, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Self:
@@ -97,6 +100,10 @@ class Task:
         few = any(not y.multiple and 2 * len(np.unique(y.codes)) > len(y) for y in labels if len(y))
         return "pairs" if few else "classes"
 
+    @cached_property
+    def _labels(self) -> list[Labels]:
+        return self.study.labels()
+
     @property
     def views(self) -> list[Any]:
         """The rows that are used."""
@@ -115,6 +122,11 @@ class Task:
             if self.new_classes
             else self.n_items
         )
+
+    @property
+    def can_race(self) -> bool:
+        """Whether a score on these rows alone is enough to drop the settings that trail."""
+        return self.kind == "classes" and self.n_units >= _RACING_FOLD
 
     def reader(self, **settings: Any) -> Any:
         """An estimator that can read coordinates off this kind of supervision."""
@@ -136,7 +148,7 @@ class Task:
             return metrics.triplet_accuracy(
                 list(embeddings), self.supervision["triplets"], metric, weighted=True
             )
-        labels = self.study.labels()
+        labels = self._labels
         if self.measure == "fusion":
             embeddings, labels = [self.study.fused(embeddings)], [self.study.item_labels()]
         measure = self.measure if callable(self.measure) else metrics.mean_average_precision

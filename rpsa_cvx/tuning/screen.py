@@ -12,27 +12,35 @@ import numpy as np
 from scipy import sparse
 
 from rpsa_cvx import metrics
+from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.data.columns import learnt_columns
-from rpsa_cvx.data.views import check_view
+from rpsa_cvx.data.study import Study
+from rpsa_cvx.data.views import Matrix, check_view
 from rpsa_cvx.estimator.base import checked_views
 from rpsa_cvx.estimator.coordinates import (
+    Axes,
+    _leading,
     canonical_directions,
     class_directions,
     class_probabilities,
 )
 from rpsa_cvx.estimator.features import MAP_SETTINGS, FeatureSettings, usual_power
+from rpsa_cvx.estimator.kernels import _distances, check_kernel_input
+from rpsa_cvx.estimator.preprocessing import FeatureMap
 from rpsa_cvx.tuning.folds import Task
-from rpsa_cvx.tuning.validation import Scores, Settings, Validation
+from rpsa_cvx.tuning.validation import Candidate, Scores, Settings, Validation, leaders
 
 RIDGES = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0)
 WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 FIRST_WIDTHS = (0.5, 2.0)
 N_LANDMARKS = 1000
+_NO_BASIS = np.empty((0, 0))
 _POWERS = (0.5, 1.0, 2.0, 4.0)
 _MAX_KERNEL_ENTRIES = 2e7  # of a sparse view's landmarks, which become dense
 _MAX_CHI2_COLUMNS = 300  # that kernel has no matrix product to lean on
 # One fold of so many items tells the feature maps apart, and only the best go on to the others.
-_TELLING_FOLD, _FINALISTS = 150, 2
+TELLING_FOLD, _FINALISTS = 150, 2
+_ROUGH_FINALISTS, _THOROUGH_FINALISTS = 3, 10  # settings of one map, in a race
 
 
 def screen(
@@ -40,29 +48,36 @@ def screen(
 ) -> None:
     """Score the coordinates alone: every feature map roughly, and then the best thoroughly."""
 
-    def run(on: Validation, maps: list[Settings], share: float, thorough: bool = False) -> None:
-        on.run([partial(_score_map, own, seed, kernels, thorough) for own in maps], "screen", share)
+    def jobs(maps: list[Settings], thorough: bool = False) -> list[Any]:
+        return [partial(_score_map, own, seed, kernels, thorough) for own in maps]
 
-    first = validation
-    if validation.folds[0][1].n_items >= _TELLING_FOLD and kernels:
-        first = replace(validation, folds=validation.folds[:1], candidates=[])
-    maps, tried = _first_maps(task, preprocessing, kernels), []
+    def trials(own: Settings, count: int | None) -> list[Candidate]:
+        return leaders((trial for trial in validation.trials if _map_of(trial) == own), count)
+
+    races = validation.folds[0][1].can_race
+    one_fold = races or (kernels and validation.folds[0][1].n_items >= TELLING_FOLD)
+    run = validation.try_out if one_fold else validation.run
+    maps, tried, ranked = _first_maps(task, preprocessing, kernels), [], []
     while maps:  # follow the kernel's width for as long as that helps
-        run(first, maps, share=0.3)
+        run(jobs(maps), "screen", share=0.3)
         tried += maps
-        best = _ranked_maps(first)[:1]
-        maps = [own for m in best for own in _neighbouring_widths(m) if own not in tried]
-    if first is not validation:
-        ranked = _ranked_maps(first)
-        linear = [own for own in ranked[_FINALISTS:] if "kernel" not in own]
-        validation.ran_out |= first.ran_out
-        run(validation, ranked[:_FINALISTS] + linear[:1], share=0.4)
-    run(validation, _ranked_maps(validation)[:1], share=0.5, thorough=True)
+        ranked = _ranked_maps(validation.trials or validation.candidates)
+        maps = [own for m in ranked[:1] for own in _neighbouring_widths(m) if own not in tried]
+    linear = [own for own in ranked[_FINALISTS:] if "kernel" not in own]
+    finalists, count = ranked[:_FINALISTS] + linear[:1], _ROUGH_FINALISTS if races else None
+    validation.finish([trial for own in finalists for trial in trials(own, count)], share=0.4)
+    run = validation.try_out if races else validation.run
+    for best in _ranked_maps(validation.candidates)[:1]:
+        run(jobs([best], thorough=True), "screen", share=0.5)
+        validation.finish(trials(best, _THOROUGH_FINALISTS), share=0.5)
 
 
-def _ranked_maps(validation: Validation) -> list[Settings]:
-    ranked = sorted(validation.candidates, key=lambda candidate: -candidate.merit)
-    maps = [{k: v for k, v in c.settings.items() if k in MAP_SETTINGS} for c in ranked]
+def _map_of(candidate: Candidate) -> Settings:
+    return {name: value for name, value in candidate.settings.items() if name in MAP_SETTINGS}
+
+
+def _ranked_maps(candidates: list[Candidate]) -> list[Settings]:
+    maps = map(_map_of, leaders(candidates))
     return list({repr(sorted(own.items())): own for own in maps}.values())
 
 
@@ -92,8 +107,58 @@ def _neighbouring_widths(settings: Settings) -> list[Settings]:
     ]
 
 
+def on_principal_axes(
+    model: Any, study: Study, train: Task, test: Task
+) -> tuple[list[Axes], list[Array]]:
+    """The training rows that ``study`` uses, and the test rows, on the axes of a model's features.
+
+    The fold remembers the last, less the bases, which may be far larger than the rows.
+    """
+    names = (*MAP_SETTINGS, "n_coordinates", "random_state")
+    key = repr([getattr(model, name) for name in names] + [own.tolist() for own in study.rows])
+    if found := train.memory.get(key):
+        return found
+    train.memory.clear()
+    views = [
+        _project(model, X, check_view(learnt_columns(new, columns, name), name), name)
+        for X, name, columns, new in zip(*checked_views(study), test.views, strict=True)
+    ]
+    train.memory[key] = found = [axes for axes, _ in views], [scores for _, scores in views]
+    return found
+
+
+def _project(model: Any, X: Matrix, new: Matrix, name: str) -> tuple[Axes, Array]:
+    """One view's axes, and new rows on them.
+
+    If every row is a landmark, that is kernel PCA: one decomposition, where a model needs two.
+    """
+    if model.kernel and X.shape[0] <= model.n_landmarks:
+        own = FeatureMap.start(X, name, model.preprocessing, model.kernel)
+        check_kernel_input(new, model.kernel, name)
+        rows, n = own.scaled(X, name), X.shape[0]
+        distances = _distances(model.kernel, np.vstack([rows, own.embed(new, None, name)]), rows)
+        kernel = np.exp(distances / -(model.kernel_width * distances[:n].mean() or 1.0))
+        kernel -= kernel[:n].mean(axis=0)
+        kernel -= kernel.mean(axis=1, keepdims=True)
+        values, vectors = _leading(kernel[:n])
+        if len(values):  # the features are scaled to a total variance of 1
+            variances = values / values.sum()
+            vectors *= np.sqrt(n * variances)
+            return Axes(_NO_BASIS, variances, vectors), kernel[n:] @ (vectors / values)
+    (own,), (features,) = FeatureSettings.of(model).scale_and_map([X], [name], together=False)
+    axes = Axes.learn([features], model.n_coordinates)
+    scores = replace(own, coordinates=axes.basis).embed(new, None, name)
+    return replace(axes, basis=_NO_BASIS), scores
+
+
 def _score_map(
-    settings: Settings, seed: int, nonlinear: bool, thorough: bool, train: Task, test: Task
+    settings: Settings,
+    seed: int,
+    nonlinear: bool,
+    thorough: bool,
+    train: Task,
+    test: Task,
+    only: list[Settings] | None = None,
 ) -> Scores:
     """Score the canonical coordinates of one feature map on one fold, at each ridge.
 
@@ -101,23 +166,18 @@ def _score_map(
     class coordinates.
     """
     model = train.reader(**settings, coordinates="canonical", random_state=seed)
-    views, names, columns = checked_views(train.study)
-    maps, features = FeatureSettings.of(model).scale_and_map(views, names, together=False)
-    axes = FeatureSettings.of(model).principal_axes(features, len(features), together=False)
+    axes, scores = on_principal_axes(model, train.study, train, test)
     relevance = model._relevance(train.study, train.supervision)
-    scores = [
-        replace(own, coordinates=along.basis).embed(
-            check_view(learnt_columns(X, learnt, name), name), None, name
-        )
-        for own, along, X, learnt, name in zip(maps, axes, test.views, columns, names, strict=True)
-    ]
     results, powers = [], _POWERS if thorough else (usual_power(relevance),)
+    ridges = RIDGES if thorough else RIDGES[1:-1]
 
     def add(embeddings: list[Any], **tried: Any) -> None:
         for metric in metrics.METRICS if thorough else ("cosine",):
-            results.append((settings | tried | {"metric": metric}, test.score(embeddings, metric)))
+            own = settings | tried | {"metric": metric}
+            if only is None or own in only:
+                results.append((own, test.score(embeddings, metric)))
 
-    for ridge in RIDGES if thorough else RIDGES[1:-1]:
+    for ridge in {own["coordinate_ridge"] for own in only} if only else ridges:
         found = canonical_directions(axes, relevance, ridge, powers, model.n_coordinates)
         for power, directions in zip(powers, found, strict=True):
             embeddings = [np.asarray(Z @ W) for Z, W in zip(scores, directions, strict=True)]

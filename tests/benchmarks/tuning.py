@@ -1,6 +1,7 @@
 """The self-tuned model beside the default and the baselines, on rows that chose no setting.
 
 Usage: python -m tests.benchmarks.tuning [NAME ...]
+       python -m tests.benchmarks.tuning ours [NAME ...]
        python -m tests.benchmarks.tuning intervals
 
 Three of the sets have no loader, and are read from the folder RPSA_CVX_DATA; see docs/datasets.md.
@@ -11,13 +12,23 @@ import sys
 import warnings
 from functools import partial
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 
-from rpsa_cvx import RPSACV, SupervisedRPSA, baselines, compare_methods, datasets, metrics, readers
+from rpsa_cvx import (
+    LCFSCV,
+    RPSACV,
+    SupervisedRPSA,
+    baselines,
+    compare_methods,
+    datasets,
+    metrics,
+    readers,
+)
 from rpsa_cvx.tuning.compare import score_methods
 from rpsa_cvx.tuning.folds import Task
-from tests.benchmarks.timing import compile_loops, timed
+from tests.benchmarks.timing import compile_loops, in_fresh_process
 
 SCALING = {"preprocessing": "standardize"}
 LINEAR = ["CCA", "GMLDA", "semantic matching"]
@@ -55,16 +66,33 @@ SETS = {
 }
 
 
-def run(name):
-    train, test = SETS[name]()
+def prepared(name):
     measure = metrics.recognition_rate if name == "pairs" else None
-    tuner = RPSACV(**SCALING, measure=measure)
-    tasks = [Task.of(tuner, *part) for part in (train, test)]
-    for model in (SupervisedRPSA(**SCALING), tuner):
-        seconds, _ = timed(lambda model=model: model.fit(*train), 1)
-        score = tasks[1].score(model.transform(test[0]), getattr(model, "metric_", "cosine"))
-        chosen = getattr(model, "best_params_", "")
-        print(f"{name}: {type(model).__name__} {score:.3f} in {seconds:.1f} s {chosen}", flush=True)
+    parts = SETS[name]()
+    return parts, [Task.of(RPSACV(measure=measure), *part) for part in parts], measure
+
+
+def fit_and_score(name, estimator):
+    warnings.simplefilter("ignore")
+    (train, test), tasks, measure = prepared(name)
+    model = estimator() if estimator is SupervisedRPSA else estimator(measure=measure)
+    began = process_time()
+    model.fit(*train)
+    seconds, metric = process_time() - began, getattr(model, "metric_", "cosine")
+    assert model.solution_.converged
+    score = tasks[1].score(model.transform(test[0]), metric)
+    return score, seconds, getattr(model, "best_params_", "")
+
+
+def run_ours(name):
+    for estimator in (SupervisedRPSA, RPSACV, LCFSCV)[: 2 if name == "pairs" else 3]:
+        (score, seconds, chosen), peak = in_fresh_process(fit_and_score, name, estimator)
+        cost = f"{seconds:.1f} CPU s and {peak:.0f} MB"
+        print(f"{name}: {estimator.__name__} {score:.4f} in {cost} {chosen}", flush=True)
+
+
+def run_baselines(name):
+    _, tasks, measure = prepared(name)
     for names, kernels in ((LINEAR, False), (WITH_KERNELS, True)):
         names = names if name != "pairs" else ["CCA", "ridge regression", "coordinates alone"]
         rows = score_methods(
@@ -108,5 +136,7 @@ if __name__ == "__main__":
         sys.exit()
     compile_loops()
     warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or SETS:
-        run(name)
+    for name in [name for name in sys.argv[1:] if name != "ours"] or SETS:
+        run_ours(name)
+        if "ours" not in sys.argv:
+            run_baselines(name)

@@ -1,9 +1,11 @@
 import warnings
+import weakref
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -17,8 +19,9 @@ from rpsa_cvx import (
     metrics,
     random_triplets,
 )
-from rpsa_cvx.tuning import candidates
+from rpsa_cvx.tuning import candidates, paths
 from rpsa_cvx.tuning.folds import Task
+from rpsa_cvx.tuning.screen import on_principal_axes
 from rpsa_cvx.tuning.validation import Candidate, Validation
 from tests.paired_data import paired_data
 
@@ -42,6 +45,80 @@ def test_the_search_finds_the_kernel_that_rings_need(tuned, plain, tmp_path):
     results = pd.DataFrame(model.cv_results_).query("stage == 'fit'")
     assert model.best_score_ in list(results["mean_test_score"])
     assert any(not own.keys() & {"preprocessing", "coordinates"} for own in results["params"])
+
+
+@pytest.mark.parametrize("tuned", [RPSACV, LCFSCV])
+def test_a_race_reports_only_what_it_scored(tuned):
+    views, y = paired_data(n=200)
+    model = tuned(cv=2, kernels=False).fit(views, y)
+    fits = pd.DataFrame(model.cv_results_).query("stage == 'fit'")
+    dropped = fits["split1_test_score"].isna()
+    assert 0 < (~dropped).sum() < dropped.sum() and fits["split0_test_score"].notna().all()
+    assert fits["mean_test_score"].isna().equals(dropped)
+    assert model.solution_.converged and model.solution_.gap <= model.tol
+
+    best, scores = clone(model.best_estimator_), []
+    for train, test in Task.of(model, views, y).folds(2, "items", seed=0, most=3000):
+        known, new = train.study.rows[0], test.study.rows[0]
+        best.fit([X[known] for X in views], y[known])
+        scores.append(best.score([X[new] for X in views], y[new]))
+    assert 0.5 < model.best_score_ == pytest.approx(np.mean(scores), abs=2e-3)
+
+
+def test_a_race_goes_on_to_the_next_fits_if_its_leaders_fail(monkeypatch):
+    score, failed = paths._score, []
+
+    def failing_at_first(model, embed, test, settings, only):
+        if only and len(failed) < 2:
+            failed.append(settings)
+            raise ValueError("these rows do not suit it")
+        return score(model, embed, test, settings, only)
+
+    monkeypatch.setattr(paths, "_score", failing_at_first)
+    model = LCFSCV(cv=2, kernels=False).fit(*paired_data(n=300))
+    assert len(failed) == 2 and model.best_score_ > 0.5
+
+
+def test_only_the_trials_that_are_finished_reach_the_other_folds():
+    asked = []
+
+    def job(train, test, only=None):
+        asked.append((test, only))
+        return [(own, own["k"] + test) for own in only or [{"k": 0}, {"k": 1}]]
+
+    validation = Validation([(None, 10), (None, 20)])
+    validation.try_out([job])
+    for _ in range(2):
+        validation.finish(validation.trials[1:])
+    assert asked == [(10, None), (20, [{"k": 1}])]
+    assert [own[:2] for own in validation.candidates] == [({"k": 1}, [11, 21])]
+
+
+@pytest.mark.parametrize("coordinates", ["canonical", "classes"])
+@pytest.mark.parametrize(
+    "features", [{}, {"kernel": "rbf"}, {"kernel": "chi2"}, {"kernel": "rbf", "n_landmarks": 9}]
+)
+def test_the_search_scores_the_features_that_a_model_would_have(features, coordinates):
+    views, weights = [np.abs(X) for X in VIEWS], np.arange(36) % 5
+    train, test = Task.of(RPSACV(), views, Y, weights).folds(3, "items", seed=0)[0]
+    model = SupervisedRPSA(preprocessing="scale", coordinates=coordinates, tol=1e-7, **features)
+    on_principal_axes(model, train.study, train, test)  # with rows that the model leaves out
+    training, embed = paths._prepared(model, train, test)
+    model._fit(training)
+    found, expected = np.vstack(embed(None)), clone(model)._fit(train.prepare(model))
+    expected = np.vstack(expected._embed_study(test.study))
+    assert pdist(expected).max() > 0.5
+    np.testing.assert_allclose(pdist(found), pdist(expected), atol=2e-3)
+
+
+def test_an_lcfs_path_factorises_once_and_then_frees_the_factors():
+    model = paths.LCFSAlongPath(lambda1=1.0).fit(VIEWS, Y)
+    design = weakref.ref(model._problem.design)
+    found = model.set_params(lambda1=0.1, lambda2=0.5).fit(VIEWS, Y).solution_.primal
+    assert found == pytest.approx(LCFS(lambda1=0.1, lambda2=0.5).fit(VIEWS, Y).solution_.primal)
+    assert model._problem.design is design()
+    del model
+    assert design() is None
 
 
 def test_plain_pairs():
