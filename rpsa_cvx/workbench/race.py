@@ -18,6 +18,7 @@ from rpsa_cvx.solving.solve import choose, solve
 
 _REFERENCE_SHARE = 0.01  # of tol, which is all that the shared lower bound may cost a solver
 
+_ALWAYS_SCORED, _RESOLUTION = 200, 1.01  # later iterates are scored once the time grows by 1%
 Trace = list[tuple[float, float]]  # seconds, and an upper bound
 
 
@@ -36,6 +37,7 @@ def race(problems: Any, solvers: Any, tol: float = 1e-4, max_time: float = 60.0)
     tol : float
     max_time : float
         Seconds for each run. A function cannot be stopped, and a generator only between iterates.
+        After its 200th iterate, a generator is scored once for each further 1% of its time.
 
     Returns
     -------
@@ -104,15 +106,23 @@ class _Course:
         return self.scorer.primal(self.scorer.unpack(answer)[0]).upper
 
     def _run_function(self, function: Any, trace: Trace) -> None:
-        problem, spent = deepcopy(self.problem), 0.0
+        problem, spent, scored, upper = deepcopy(self.problem), 0.0, 0.0, np.inf
         began = perf_counter()
         returned = function(problem)
         for answer in returned if isinstance(returned, Iterator) else [returned]:
             spent += perf_counter() - began
-            trace.append((spent, self._upper(answer)))
+            # Scoring is off the clock, and could take far longer than cheap iterates do.
+            is_due = len(trace) < _ALWAYS_SCORED or spent >= min(
+                _RESOLUTION * scored, self.max_time
+            )
+            if is_due:
+                upper, scored = self._upper(answer), spent
+            trace.append((spent, upper))
             if self._gap(trace[-1][1]) <= self.tol or spent >= self.max_time:
                 return
             began = perf_counter()
+        if trace and scored < spent:
+            trace[-1] = spent, self._upper(answer)
 
     def _run_solver(self, solver: Any, trace: Trace) -> None:
         if isinstance(solver, str):  # compile and import first

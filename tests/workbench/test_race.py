@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -92,3 +93,12 @@ def test_an_answer_becomes_a_solution(form):
     wrapped = problem.as_solution(answers[form], found.u)
     assert wrapped.converged and len(inspection.violated_triplets(problem, wrapped)) == 2
     assert len(solve(problem, warm_start=wrapped).history) == 1 < len(found.history)
+
+
+def test_many_cheap_iterates_are_not_all_scored_but_the_last_is(monkeypatch):
+    problem, scorings = testing.rpsa_grid()["two views"], []
+    right, upper = solve(problem, tol=1e-8).A, racing._Course._upper
+    monkeypatch.setattr(racing._Course, "_upper", lambda *a: scorings.append(1) or upper(*a))
+    monkeypatch.setattr(racing, "perf_counter", partial(next, count(0, 1e-6)))
+    (row,) = race(problem, lambda p: iter([np.eye(7)] * 4999 + [right])).itertuples()
+    assert (row.status, row.iterations) == ("solved", 5000) and len(scorings) < 600
