@@ -1,4 +1,5 @@
 import os
+from collections import defaultdict
 from importlib import import_module
 from pkgutil import walk_packages
 
@@ -11,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # The quick tests, `pytest -m "not slow"`, leave out the lessons, whatever needs the papers' data,
-# tests that are marked slow, and those whose names start like this.
+# tests that are marked slow, most cases of a test that has many, and those named like this.
 SLOW = (
     "tests/experiments/test_protocols.py",
     "tests/cli/test_reproduce.py",
@@ -20,10 +21,18 @@ SLOW = (
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
+    cases = defaultdict(list)
     for item in items:
         needs_data = "real_data" in getattr(item, "fixturenames", ())
         if needs_data or item.get_closest_marker("notebooks") or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
+        elif not item.get_closest_marker("slow"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    for own in cases.values():  # of n cases, about log2(n) are quick, spread evenly
+        count = max(len(own).bit_length() - 1, 1)
+        quick = {k * (len(own) - 1) // max(count - 1, 1) for k in range(count)}
+        for k in set(range(len(own))) - quick:
+            own[k].add_marker("slow")
 
 
 def pytest_collection_finish(session):

@@ -18,6 +18,7 @@ from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.literal.values import largest_share
 from rpsa_cvx.model.formulation import Formulation, Summand
 from rpsa_cvx.model.own import EigenvalueTerm, ProxTerm, SmoothLoss
+from rpsa_cvx.model.regularizers import EigenvaluesAtMost, TraceAtMost
 from rpsa_cvx.model.written import value_of
 
 _ROUNDING = 1e-13  # how far outside a cone or a domain float64 may leave a point, relatively
@@ -168,8 +169,10 @@ class Conjugates:
 
     def _raised(self, name: str, Y: Array) -> Array:
         """A limit's multiplier without a negative part, whose rounding could swamp its price."""
-        raised = self.summands[name].term.ability("raised", self.problem.model)
-        return Y if raised is None else raised(Y)
+        if not isinstance(self.summands[name].term, TraceAtMost | EigenvaluesAtMost):
+            return Y
+        values, vectors = np.linalg.eigh((Y + Y.T) / 2)
+        return vectors * np.maximum(values, 0) @ vectors.T
 
     def _checked(self, multipliers: Multipliers) -> Bound:
         slack, sizes = self.slack(multipliers)

@@ -70,6 +70,8 @@ BUGS = [
         "splitting",
     ),
     (f"{TERMS}:TraceAtMost.price", HALF, TRACE, "splitting"),
+    (f"{TERMS}:TraceAtMost.raised", HALF, TRACE, "splitting"),
+    (f"{TERMS}:EigenvaluesAtMost.raised", HALF, CAP, "splitting"),
     (f"{TERMS}:TraceAtMost.prox", HALF, TRACE, "splitting"),
     (f"{TERMS}:TraceAtMost.pull_in", result(lambda W: 1.5 * W), TRACE, "splitting"),
     (f"{TERMS}:EigenvaluesAtMost.price", HALF, CAP, "splitting"),
