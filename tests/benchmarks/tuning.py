@@ -30,9 +30,8 @@ from rpsa_cvx.tuning.compare import score_methods
 from rpsa_cvx.tuning.folds import Task
 from tests.benchmarks.timing import compile_loops, in_fresh_process
 
-SCALING = {"preprocessing": "standardize"}
 LINEAR = ["CCA", "GMLDA", "semantic matching"]
-WITH_KERNELS = ["coordinates alone", "GMLDA", "semantic matching"]
+WITH_KERNELS = ["coordinates alone", "semantic matching"]
 
 
 def from_files(views, labels, chosen):
@@ -72,10 +71,15 @@ def prepared(name):
     return parts, [Task.of(RPSACV(measure=measure), *part) for part in parts], measure
 
 
+def scaling(name):
+    return {"preprocessing": "standardize"} if name == "pairs" else {}
+
+
 def fit_and_score(name, estimator):
     warnings.simplefilter("ignore")
     (train, test), tasks, measure = prepared(name)
     model = estimator() if estimator is SupervisedRPSA else estimator(measure=measure)
+    model.set_params(**scaling(name))
     began = process_time()
     model.fit(*train)
     seconds, metric = process_time() - began, getattr(model, "metric_", "cosine")
@@ -98,7 +102,7 @@ def run_baselines(name):
         rows = score_methods(
             {name: name for name in names},
             *tasks,
-            RPSACV(**SCALING, measure=measure, kernels=kernels),
+            RPSACV(**scaling(name), measure=measure, kernels=kernels),
         )
         scores = ", ".join(f"{row.method} {row.score:.3f}" for row in rows)
         print(f"{name}, {'kernels allowed' if kernels else 'linear'}: {scores}", flush=True)
