@@ -16,6 +16,11 @@ settings.load_profile("seeded")
 SLOW = (
     "tests/experiments/test_protocols.py",
     "tests/cli/test_reproduce.py",
+    "tests/test_limits.py",
+    "tests/test_model_selection.py::test_a_search_spreads_over_a_dask_cluster",
+    "docs/tuning.md",
+    "docs/variants.md",
+    "docs/verify.md",
 )
 
 

@@ -70,7 +70,7 @@ def join(
             continue
         if n_rows(X) != n:
             raise length_error(titles[0], n, titles[i], n_rows(X))
-        if i not in named and has_names_as_a_column(X, named.values()):
+        if named and i not in named and has_names_as_a_column(X, named.values()):
             raise ValueError(
                 f"the first column of {titles[i]} holds the identifiers in the index of "
                 f"{titles[lead]}. Make it the index too, as read_view does with "
@@ -157,7 +157,7 @@ def has_names_as_a_column(X: Any, known: Iterable[pd.Index]) -> bool:
     if not (hasattr(X, "__array__") and np.ndim(X) == 2 and min(X.shape) > 1):
         return False
     first = np.asarray(X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0])
-    if first.dtype.kind not in "iuf" or not (np.abs(first) < 2**53).all() or (first % 1).any():
+    if first.dtype.kind not in "iuf" or not float(np.abs(first).max()) < 2**53 or (first % 1).any():
         return False
     whole = pd.Index(first.ravel().astype(np.int64))
     return whole.is_unique and any((find(whole, own.unique()) >= 0).mean() > 0.5 for own in known)

@@ -121,6 +121,7 @@ def test_transform_in_every_format(run, toy):
     assert run(f"transform m.npz {AB} --fuse --json") == {"fused": (Za + Zb).tolist()}
 
 
+@pytest.mark.slow
 def test_verify_solvers_a_model_and_an_answer(run, toy):
     a, b, y, t, _ = toy
     report = run(f"verify {AB} --triplets t.csv --solver lbfgsb --json")
@@ -150,6 +151,7 @@ def test_demo_beats_chance_and_checks_the_solvers(run):
         assert check["reference"] == "cvxpy" and len(check["verdicts"]) >= 4
 
 
+@pytest.mark.slow
 def test_demo_fails_if_a_solver_is_wrong(run, monkeypatch):
     def wrong(problem, solver, *args, **options):
         solution = solve(problem, solver, *args, **options)

@@ -99,12 +99,14 @@ def test_plain_pairs(run, toy):
     assert "recall@3" in output and f"{model.score(toy[:2]):.4f}" in output
 
 
+@pytest.mark.slow
 def test_tune_saves_an_ordinary_model(run, toy):
     record = run(f"fit {AB} --labels y.csv --tune --method lcfs -o m.npz --json")
     assert record["estimator"] == "LCFS" and record["certificate"]["converged"]
     assert load_model("m.npz").score(toy[:2], toy[2]) > 0.7
 
 
+@pytest.mark.slow
 def test_compare(run, toy):
     line = f"compare {AB} --labels y.csv --method CCA --method chance --splits 2 --plot c.png"
     methods = run(f"{line} --json")["methods"]

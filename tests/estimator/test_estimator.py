@@ -128,6 +128,7 @@ def test_a_collapsed_model_warns(model):
         model.fit(VIEWS, Y)
 
 
+@pytest.mark.slow
 def test_fitting_loads_neither_cvxpy_nor_matplotlib():
     script = (
         "import sys, rpsa_cvx as r; views, y = [[[0.], [1.]], [[2.], [5.]]], [0, 1]\n"

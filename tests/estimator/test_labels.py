@@ -64,6 +64,7 @@ def test_minus_one_zero_and_one_are_ambiguous(read):
         read(Y - 1)
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_help_as_pairs():
     digits = datasets.load_digits()
     (views, y), test = (digits.subset(rows) for rows in digits.split(30))

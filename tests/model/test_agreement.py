@@ -102,6 +102,7 @@ def test_splitting_meets_the_oracle(name, formulation):
     ids=range(7),
 )
 @pytest.mark.parametrize("name", ["mild penalties, concatenation", "wide, difference"])
+@pytest.mark.slow
 def test_splitting_meets_the_oracle_of_lcfs(name, terms):
     problem = LCFS_GRID[name].replace(**terms)
     optimum = solve(problem, "CLARABEL", 1e-5)

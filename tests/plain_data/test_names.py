@@ -75,6 +75,7 @@ def test_shuffling_any_named_input_but_the_first_view_changes_nothing(model, b, 
 
 @settings(max_examples=5)
 @given(orders, orders)
+@pytest.mark.slow
 def test_shuffling_changes_no_fit_to_named_triplets_or_unpaired_labels(b, y):
     table = pd.DataFrame({"anchor": IDS, "neg": np.roll(IDS, 1), "pos": np.roll(IDS, 3)})
     for fit in (

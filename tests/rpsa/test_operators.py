@@ -134,6 +134,7 @@ def test_loops_are_vectorised():
     assert "fmul contract <8 x double>" in next(iter(uncached.inspect_llvm().values()))
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing_and_loads_no_oracle():
     problem = RPSAProblem([np.eye(3)], [[0, 1, 2]])
     problem.margins(np.eye(3))

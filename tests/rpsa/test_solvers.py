@@ -161,6 +161,7 @@ def test_proximal_converges_in_any_units(scale):
     assert solution.converged and solution.primal < 0.5 * problem.objective_at_zero
 
 
+@pytest.mark.slow
 def test_a_sample_and_a_working_set_still_certify_every_triplet():
     problem = classes(300, 4, 200_000, gamma1=0.01)
     solution, other = solve(problem, "proximal", 1e-7), solve(problem, "cutting-plane", 1e-5)

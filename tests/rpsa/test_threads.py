@@ -12,6 +12,7 @@ from rpsa_cvx import solve, testing
 from rpsa_cvx._utils import blas
 
 
+@pytest.mark.slow
 def test_ctrl_c_still_interrupts_after_cutting_planes_on_threads():
     problem = testing.rpsa_grid()["three views"]
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)

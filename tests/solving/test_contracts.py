@@ -110,6 +110,7 @@ class DualAscent:
         return "out of steps"
 
 
+@pytest.mark.slow
 def test_a_users_solver_of_rpsa():
     problem = testing.rpsa_grid()["eight triplets"]
     solution = solve(problem, DualAscent(), 1e-3)

@@ -72,6 +72,7 @@ def test_a_matrix_of_label_sets_is_no_measurement():
     assert model.score(VIEWS, sets) == retrieval_scorer(model, VIEWS, sets)
 
 
+@pytest.mark.slow
 def test_methods_are_compared_on_ratings_and_on_measurements():
     methods = {"mine": (RPSA(), {"metric": ["euclidean", "cosine"]}), "chance": "chance"}
     ratings = {"triplets": AllTriplets.graded(RATINGS), "methods": methods}

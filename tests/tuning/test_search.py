@@ -30,6 +30,7 @@ VIEWS, Y = paired_data(n=36)
 
 
 @pytest.mark.parametrize(("tuned", "plain"), [(RPSACV, SupervisedRPSA), (LCFSCV, LCFS)])
+@pytest.mark.slow
 def test_the_search_finds_the_kernel_that_rings_need(tuned, plain, tmp_path):
     rings = datasets.make_toy(30, layout="rings")
     train, test = (rings.subset(rows) for rows in rings.split())

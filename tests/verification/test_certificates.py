@@ -79,6 +79,7 @@ def test_verify_does_not_start_an_oracle_whose_set_up_outlasts_max_time(monkeypa
     assert "cvxpy" not in report.reference and report.ok
 
 
+@pytest.mark.slow
 def test_a_loss_in_numpy_gets_a_reference_that_the_literal_scorer_certifies(problem):
     squares = SmoothLoss(lambda m: (m - 1) ** 2, lambda m: 2 * (m - 1), lambda y: y + y**2 / 4)
     report = verify(problem.replace(loss=squares))
@@ -126,6 +127,7 @@ def test_numpys_true_stops_a_solve(problem):
     assert (len(solution.history), solution.status) == (1, "stopped by the callback")
 
 
+@pytest.mark.slow
 def test_the_score_does_not_fall_with_the_number_of_views():
     views, y = paired_data(n=100, widths=[10] * 20, classes=10, noise=3)
     few, many = (

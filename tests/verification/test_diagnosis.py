@@ -68,6 +68,7 @@ def test_too_few_digits_and_a_wrong_scale():
     assert "the optimum times 0.5" in diagnosis(BASE, A / 2)
 
 
+@pytest.mark.slow
 def test_the_gap_is_traced_to_a_triplet_a_block_or_a_feature():
     found = solve(BASE, tol=1e-9)
     assert 24 in inspection.violated_triplets(BASE, found).index

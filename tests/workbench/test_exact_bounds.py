@@ -67,6 +67,7 @@ def lcfs(rng, solver):
         *((lcfs, name) for name in ("admm", "irls", "cvxpy")),
     ],
 )
+@pytest.mark.slow
 def test_claimed_bounds_hold_in_exact_arithmetic(make, solver):
     converged, false = 0, []
     for seed in {*range(N_CASES), *HARD_SEEDS}:
