@@ -15,6 +15,7 @@ from rpsa_cvx._utils.checks import Array
 
 _PASSES = 6  # how deeply the atoms of an expression are followed
 _HARMLESS = 100.0  # a size within this factor of 1 is left to the solver
+_QUIET = 1e3  # the expected entries for a scaled view's quiet columns, or for many columns
 _SUMS = 1e5  # sums of harmless entries grow this large, and SCS is far slower if they are scaled
 
 
@@ -70,7 +71,8 @@ def units_of(
         squares = data["P"].diagonal() * columns**2 if "P" in data else 0 * columns
         objective = max(np.abs(data["c"] * columns).max(), squares.max())
         sizes = np.r_[columns, rows, objective]
-        if (rounded(known) == 1).all() and 1 / _HARMLESS**2 <= sizes.min() <= sizes.max() <= _SUMS:
+        ordinary = (rounded(known) >= 1).all() and known.max() <= _QUIET
+        if ordinary and 1 / _HARMLESS**2 <= sizes.min() <= sizes.max() <= _SUMS:
             return Units(np.ones_like(columns), np.ones_like(rows), 1.0)
     return Units(columns, rows, float(rounded(objective)))
 

@@ -55,6 +55,10 @@ def main(name):
             variant = problem.replace(**terms)
             seconds, found = timed(lambda p=variant: solve(p, tol=1e-3, max_time=LONGEST * unit), 1)
             print(f"{label}: {seconds:.1f} s, {seconds / unit:.1f} times, {found}", flush=True)
+    if name == "digits":
+        variant = problem.replace(regularizer=V.l1)
+        seconds, found = timed(lambda: solve(variant, tol=1e-4, max_time=2 * LONGEST * unit), 1)
+        print(f"l1 alone, to 1e-4: {seconds:.1f} s, {seconds / unit:.0f} times, {found}")
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from rpsa_cvx import LCFSProblem, Triplets, recipes, solve, testing
+from rpsa_cvx import LCFSProblem, SupervisedRPSA, Triplets, datasets, recipes, solve, testing
 from rpsa_cvx import variants as V
+from rpsa_cvx._utils.equilibration import units_of
 from tests.paired_data import paired_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -218,3 +219,13 @@ def test_a_recipe_has_one_optimum_in_any_units(name, draw):
         found = solve(problem, solver, 1e-4, max_iter=None if solver == "auto" else 8, max_time=5)
         assert found.primal >= optimum.dual * (1 - 1e-7)
         assert found.dual is None or found.dual <= optimum.primal * (1 + 1e-7)
+
+
+def test_the_quiet_columns_of_a_scaled_view_leave_a_model_in_its_own_units():
+    """SCS takes ten times the steps on the digits if they are changed."""
+    problem = SupervisedRPSA(triplets=100).make_problem(*datasets.load_digits().subset(slice(900)))
+    assert problem.sizes.max() > 100
+    A = cp.Variable(problem.shape, symmetric=True)
+    model = cp.Problem(cp.Minimize(cp.sum_squares(A) / 2 + cp.sum(cp.abs(A - 1))), [A >> 0])
+    units = units_of(model.get_problem_data("SCS")[0], "SCS", {A: problem.sizes}, None)
+    assert (units.columns == 1).all() and (units.rows == 1).all()
