@@ -1,6 +1,6 @@
 """Pickle the data that a fitted search can hold, beside what a fit on each gave.
 
-python -m tests.release.studies tests/data/studies_<commit>.pkl
+python -m tests.release.studies tests/data/studies_<commit>.pickle
 """
 
 import pickle

@@ -16,12 +16,14 @@ from tests.release import interface, pickles, studies
 DATA = Path(__file__).parents[1] / "data"
 # The newest release's interface holds those before it, but every release's pickles must load.
 RELEASED = json.loads((DATA / "interface_3e330fb.json").read_text(encoding="utf-8"))
-KEPT = {path.stem[-7:]: pickle.loads(path.read_bytes()) for path in sorted(DATA.glob("*.pickle"))}
+KEPT = {
+    path.stem[-7:]: pickle.loads(path.read_bytes()) for path in sorted(DATA.glob("estimators_*"))
+}
 PICKLED = {f"{name} at {at}": v for at, own in KEPT.items() for name, v in own["models"].items()}
 VIEWS, Y = [np.array(X) for X in KEPT["6d0873d"]["views"]], np.array(KEPT["6d0873d"]["y"])
 STUDIES = {
     (name, path.stem[-7:]): kept
-    for path in sorted(DATA.glob("studies_*.pkl"))
+    for path in sorted(DATA.glob("studies_*"))
     for name, kept in pickle.loads(path.read_bytes()).items()
 }
 NEW_DEFAULTS = {("preprocessing", "'standardize'", "'auto'"), ("gamma", "1.0", "'auto'")}
