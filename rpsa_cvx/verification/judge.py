@@ -1,6 +1,6 @@
 """The conditions that an answer must meet, and what to say when it breaks one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,8 @@ class Judge:
         if isinstance(measured, NotFiniteError):
             return Verdict(name, {"finiteness": str(measured)}, time=time)
         (primal, given), reference = measured, self.reference
+        if reference.gap > self.tol and not reference.size:  # it stopped before it left zero
+            reference = replace(reference, least_size=float(np.linalg.norm(primal.point)))
         sizes = {key: share(size, reference.size) for key, (size, _) in primal.violations.items()}
         failures = {key: primal.violations[key][1] for key in sizes if sizes[key] > self.tol}
         feasible = not failures

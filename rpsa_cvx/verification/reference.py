@@ -75,6 +75,7 @@ class Reference:
     primal: Primal
     dual: Dual
     is_zero: bool  # whether zero is optimal, as nearly as float64 can tell
+    least_size: float = 0.0
 
     @classmethod
     def of(cls, solver: str, scorer: Scorer, primal: Primal, dual: Dual) -> "Reference":
@@ -92,7 +93,7 @@ class Reference:
         """What distances are relative to: the optimum's norm, unless the optimum is zero."""
         if self.is_zero:
             return float(np.sqrt(abs(self.scorer.at_zero)))
-        return float(np.linalg.norm(self.primal.point))
+        return max(float(np.linalg.norm(self.primal.point)), self.least_size)
 
     def radius(self, primal: float, dual: float) -> float | None:
         """By strong convexity, how far a feasible answer can be from the optimum, relatively."""

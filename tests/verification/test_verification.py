@@ -13,6 +13,8 @@ from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.testing import lcfs_grid, rpsa_grid
 from rpsa_cvx.verification import reference
 from rpsa_cvx.verification import verify as entry_point
+from rpsa_cvx.verification.judge import Judge
+from rpsa_cvx.verification.reference import Reference, Run
 
 RPSA, LCFS = rpsa_grid(variants=True, all_triplets=True), lcfs_grid()
 PROBLEM, COUPLED = RPSA["two views"], LCFS["zero rows and low rank, difference"]
@@ -330,6 +332,15 @@ class TestReference:
         unproved, proved = (verify(PROBLEM, A, max_time=1e-9) for A in (right[0], right))
         assert unproved.reference_gap > 1e-6 and "reference" in unproved.failed
         assert "distance" not in unproved.failed and proved.ok
+
+    def test_a_reference_that_never_left_zero_sets_no_scale(self, right):
+        scorer = PROBLEM.scorer
+        zero = Reference(
+            "none", scorer, scorer.primal(0 * right[0]), scorer.dual(0 * right[1]), False
+        )
+        judge = Judge(scorer, zero, 1e-6, 1e-2, 0.0)
+        assert zero.size == 0 and judge.ran("right", Run(right, None, None)).ok
+        assert not judge.ran("half", Run((right[0] / 2, right[1]), None, None)).ok
 
 
 class TestReport:
