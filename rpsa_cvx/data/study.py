@@ -1,30 +1,33 @@
-"""Views, labels and weights, matched item by item: what estimators and scorers work from."""
+"""Views and their supervision, matched item by item: what estimators and scorers work from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_per_item
+from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_per_item, check_real
 from rpsa_cvx.data.labels import (
     Labels,
     class_weights,
     encode_labels,
     find_unlabeled,
+    has_fractions,
     is_per_view,
     read_minus_one,
 )
 from rpsa_cvx.data.named_array import as_pandas
 from rpsa_cvx.data.names import ABSENT, UNMATCHED, find, item_names, n_rows, rows_in, take_rows
-from rpsa_cvx.data.views import Views, blank_rows, unpack_views, view_labels
+from rpsa_cvx.data.views import Views, blank_rows, to_dense, unpack_views, view_labels
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Which rows of the views are used, which of them are one item, and that item's label.
+    """The supervision: which rows are one item, and what is known about the items.
 
     Items are numbered in the order of the first view. In unpaired views each row is an item.
 
@@ -32,37 +35,49 @@ class Study:
     ----------
     views
         The views, in the container that they came in.
-    rows, items : list of arrays
-        For each view, the rows that are used and their items, by increasing item.
+    table : array of shape (n_items, n_views)
+        Each item's row in each view, or -1, as in :attr:`Views.rows`.
     y
         The labels as given: for unpaired views a list with those of each view.
     label_rows : array of shape (n_items,)
         Each item's row in its labels, or -1 if it is unlabelled.
     weights : array of shape (n_items,), or None
     minus_one_is_class : bool, or None if the labels do not tell
+    read_as : {"classes", "values", "auto"}
+        What the labels are, as ``targets`` of :class:`~rpsa_cvx.LCFS` says.
+    given : dict
+        Any triplets, pairs and their weights, which count the rows within the views as given.
     """
 
     views: Any
-    rows: list[IntArray]
-    items: list[IntArray]
+    table: IntArray
     paired: bool
     y: Any
     label_rows: IntArray
     weights: Array | None = None
     minus_one_is_class: bool | None = None
+    read_as: str = "classes"
+    given: dict[str, Any] = field(default_factory=dict)
 
     @property
     def present(self) -> NDArray[np.bool_]:
-        """Shape (n_items, n_views): true where an item has a row that is used."""
-        present = np.zeros((len(self.label_rows), len(self.rows)), dtype=bool)
-        for v, items in enumerate(self.items):
-            present[items, v] = True
-        return present
+        """Shape (n_items, n_views): true where an item has that view."""
+        return self.table != ABSENT
 
     @property
     def labeled(self) -> NDArray[np.bool_]:
         """Shape (n_items,): true where an item has a label."""
         return self.label_rows >= 0
+
+    @cached_property
+    def items(self) -> list[IntArray]:
+        """For each view, the items that have it."""
+        return [np.flatnonzero(own) for own in self.present.T]
+
+    @cached_property
+    def rows(self) -> list[IntArray]:
+        """For each view, the rows of those items."""
+        return [own[own != ABSENT] for own in self.table.T]
 
     def take(self, arrays: Sequence[Any]) -> list[Any]:
         """The rows that are used, in item order, of the views or of their embeddings."""
@@ -70,13 +85,9 @@ class Study:
 
     def keep(self, kept: NDArray[np.bool_]) -> Self:
         """Leave out the items that are not marked, and number the others anew."""
-        numbers = np.cumsum(kept) - 1
+        weights = None if self.weights is None else self.weights[kept]
         return replace(
-            self,
-            rows=[rows[kept[items]] for rows, items in zip(self.rows, self.items, strict=True)],
-            items=[numbers[items[kept[items]]] for items in self.items],
-            label_rows=self.label_rows[kept],
-            weights=None if self.weights is None else self.weights[kept],
+            self, table=self.table[kept], label_rows=self.label_rows[kept], weights=weights
         )
 
     def only_labeled(self) -> Self:
@@ -90,13 +101,35 @@ class Study:
     def targets(self) -> Any:
         """The labels of the labelled items, in item order and in the form that they came in."""
         if self.y is None or self.paired:
-            return None if self.y is None else self._labels_of(self.y, self.label_rows)
-        parts = zip(self.y, self.items, strict=True)
-        return [self._labels_of(y, self.label_rows[items]) for y, items in parts]
+            return None if self.y is None else take_rows(self.y, self.label_rows[self.labeled])
+        parts = zip(self.y, self.present.T, strict=True)
+        return [take_rows(y, self.label_rows[self.labeled & own]) for y, own in parts]
 
-    @staticmethod
-    def _labels_of(y: Any, rows: IntArray) -> Any:
-        return take_rows(y, rows[rows >= 0])
+    @cached_property
+    def values(self) -> Array | None:
+        """Shape (n_items, c): labels to regress on, or zeros for none. ``None`` for classes."""
+        if self.read_as == "classes" or self.y is None or not self.paired:
+            return None
+        y = to_dense(self.targets())
+        if isinstance(y, Labels):  # as Items hold them
+            if y.multiple:
+                return None
+            y = y.classes[y.codes]
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+        is_column = shape[1:] in ((), (1,))
+        if self.read_as == "auto" and is_column and not has_fractions(self.item_labels()):
+            return None
+        known = check_real(y, "y").reshape(n_rows(y), -1)
+        values = np.zeros((len(self.table), known.shape[1]))
+        values[self.labeled] = known
+        return values
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the labels are measurements, which a 0/1 matrix is only if it is said to be."""
+        if self.values is None:
+            return False
+        return self.read_as == "values" or not np.isin(self.values, (0, 1)).all()
 
     def labels(self) -> list[Labels]:
         """The encoded labels of each view's rows. An unlabelled item is a class of its own."""
@@ -135,8 +168,8 @@ class Study:
 
     def shared_rows(self, v: int, w: int) -> IntArray:
         """Shape (m, 2): the positions, among the rows used, of the items in both of two views."""
-        _, left, right = np.intersect1d(self.items[v], self.items[w], return_indices=True)
-        return np.column_stack([left, right])
+        present = self.present[:, [v, w]]
+        return (present.cumsum(axis=0) - 1)[present.all(axis=1)]
 
 
 def match(
@@ -148,12 +181,15 @@ def match(
     unlabeled: Any = None,
     paired: bool = True,
     minus_one_is_class: bool | None = None,
+    targets: str = "classes",
 ) -> Study:
     """Match views, labels and weights by name where they have names, and otherwise by position.
 
     The views count as unpaired if ``paired`` is false or ``y`` is a list of labels per view.
-    Unless ``unlabeled`` or ``minus_one_is_class`` says what -1 is, the labels do.
+    Unless ``unlabeled``, ``minus_one_is_class`` or ``targets`` says what -1 is, the labels do.
     """
+    check_choice(targets, "targets", ("auto", "classes", "values"))
+    minus_one_is_class = targets == "values" or minus_one_is_class
     check_choice(unmatched, "unmatched", UNMATCHED)
     if isinstance(views, Views):
         y = views.y if y is None else y
@@ -169,30 +205,30 @@ def match(
         unlabeled = np.nan
     matched = _match_paired if paired and not per_view else _match_unpaired
     study = matched(views, y, sample_weight, unmatched, unlabeled)
-    used = np.asarray(study.present.any(axis=1))
-    if y is not None and not (used & study.labeled).any() and unlabeled is not None:
+    study = study.keep(np.asarray(study.present.any(axis=1)))
+    if y is not None and not study.labeled.any() and unlabeled is not None:
         raise ValueError("no item has both a view and a label")
-    return replace(study.keep(used), minus_one_is_class=minus_one_is_class)
+    study = replace(study, minus_one_is_class=minus_one_is_class, read_as=targets)
+    # A part of the items may have only whole numbers, so the whole decides.
+    return replace(study, read_as="values") if study.is_measured else study
 
 
 def _match_paired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: Any) -> Study:
-    table = Views.pairing(views, unmatched)
-    label_rows = np.full(len(table), ABSENT)
-    kept = np.ones(len(table), dtype=bool)
+    items = Views.pairing(views, unmatched)
+    table, label_rows = items.rows, np.full(len(items), ABSENT)
     if y is not None:
-        label_rows = table.rows_in(y, "y", unmatched)
-        kept = (label_rows >= 0) | (unmatched == "keep")
+        label_rows = items.rows_in(y, "y", unmatched)
+        table = np.where((label_rows[:, None] >= 0) | (unmatched == "keep"), table, ABSENT)
         label_rows = _without_unlabeled(label_rows, y, unlabeled)
-    items: list[IntArray] = [np.flatnonzero(kept & present) for present in table.present.T]
-    rows = [table.rows[own, v] for v, own in enumerate(items)]
     if weights is not None:
-        weights = _weights(weights, table.rows_in, table.index, kept & table.present.any(axis=1))
-    return Study(views, rows, items, True, y, label_rows, weights)
+        weights = _weights(weights, items.rows_in, items.index, (table != ABSENT).any(axis=1))
+    return Study(views, table, True, y, label_rows, weights)
 
 
 def _match_unpaired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled: Any) -> Study:
+    """Each view's rows are items of their own, so the table is block diagonal."""
     arrays, names = unpack_views(views)
-    rows, label_rows, row_weights = [], [], []
+    blocks, label_rows, row_weights = [], [], []
     titles = view_labels(len(arrays), names)
     for v, (X, order) in enumerate(zip(arrays, common_order(arrays), strict=True)):
         used = ~blank_rows(X)[order] if unmatched != "error" else np.ones(len(order), dtype=bool)
@@ -203,14 +239,13 @@ def _match_unpaired(views: Any, y: Any, weights: Any, unmatched: str, unlabeled:
         if weights is not None:
             index = None if (index := item_names(X)) is None else index[order]
             own, locate = _of_view(weights, arrays, v, titles[v], order)
-            row_weights.append(_weights(own, locate, index, used)[used])
-        rows.append(order[used])
-        label_rows.append(found[used])
+            row_weights.append(_weights(own, locate, index, used))
+        blocks.append(np.where(used, order, ABSENT)[:, None] - ABSENT)
+        label_rows.append(found)
     y = y if y is None or is_per_view(y, arrays) else [y] * len(arrays)
-    starts = np.cumsum([0, *map(len, rows)])
-    items = [start + np.arange(len(own)) for start, own in zip(starts, rows, strict=False)]
     weights = None if weights is None else np.concatenate(row_weights)
-    return Study(views, rows, items, False, y, np.concatenate(label_rows), weights)
+    table = block_diag(*blocks) + ABSENT
+    return Study(views, table, False, y, np.concatenate(label_rows), weights)
 
 
 def _of_view(

@@ -30,7 +30,6 @@ from rpsa_cvx.data.views import (
 from rpsa_cvx.estimator.archive import write_model
 from rpsa_cvx.estimator.features import SUPERVISED, FeatureSettings, with_offsets
 from rpsa_cvx.estimator.graded import is_graded, measurement_correlation, rating_correlation
-from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
 from rpsa_cvx.estimator.scoring import mean_against_gallery, mean_over_directions, scored_study
 from rpsa_cvx.estimator.training import Training
 from rpsa_cvx.solving.solution import leading_columns
@@ -216,7 +215,7 @@ class CommonSpaceEstimator(BaseEstimator):
         measure, options = metrics.mean_average_precision, {"interpolation": interpolation}
         options["metric"] = metric or self.metric
         study = None if is_graded(y) else scored_study(self, views, y)
-        if study is None or self._has_measurements(study):
+        if study is None or study.is_measured:
             if gallery is not None or interpolation is not None:
                 raise ValueError("gallery and interpolation go with classes, not with ratings")
             if study is None:
@@ -275,28 +274,21 @@ class CommonSpaceEstimator(BaseEstimator):
         if study.y is not None:
             check_classes(study.item_labels())
 
-    def _has_measurements(self, study: Study) -> bool:
-        return False
-
     def _usable(self, study: Study) -> Study:
         """The items that this method can learn from."""
         return study
-
-    def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:
-        return SharedLabels.of(study.labels())
 
     @property
     def _needs_same_features(self) -> bool:
         return False
 
-    def _prepare(self, study: Study, **supervision: Any) -> Training:
+    def _prepare(self, study: Study) -> Training:
         """Learn the feature maps, which leaves the estimator as it is."""
         study = self._usable(study)
         views, names, columns = checked_views(study)
-        maps, features = FeatureSettings.of(self).learn(
-            views, names, lambda: self._relevance(study, supervision), self._needs_same_features
-        )
-        return self._with_offsets(Training(features, maps, study, columns, supervision))
+        settings = FeatureSettings.of(self)
+        maps, features = settings.learn(views, names, study, self._needs_same_features)
+        return self._with_offsets(Training(features, maps, study, columns, study.given))
 
     def _with_offsets(self, training: Training, one_each: bool = False) -> Training:
         check_choice(self.offset, "offset", (False, True))

@@ -101,7 +101,7 @@ class ConvexEstimator(CommonSpaceEstimator):
         sample_weight : array of shape (n,), or a list with the weights of each view, optional
             In the problem, an item of weight w counts as w copies of it.
         """
-        return self._fit(self._training(views, y, sample_weight=sample_weight))
+        return self._fit(self._prepare(self._match(views, y, sample_weight)))
 
     def make_problem(self, views: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Return the unsolved problem that ``fit`` would state, leaving the estimator as it is.
@@ -109,7 +109,7 @@ class ConvexEstimator(CommonSpaceEstimator):
         It is stated on the preprocessed features, so its solution cannot embed raw rows.
         :meth:`adopt` turns that solution into a fitted model.
         """
-        return self._state(self._training(views, y, sample_weight=sample_weight))
+        return self._state(self._match(views, y, sample_weight))
 
     def adopt(self, solution: Solution, views: Any, y: Any = None, **supervision: Any) -> Self:
         """Become the fitted model of a solution to ``make_problem(views, y, **supervision)``."""
@@ -124,7 +124,7 @@ class ConvexEstimator(CommonSpaceEstimator):
                 )
             self._keep(solution, problem, training)
 
-        return self._fit(self._training(views, y, **supervision), learn)
+        return self._fit(self._prepare(self._match(views, y, **supervision)), learn)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one ``.npz`` file, which ``load_model`` reads.
@@ -141,14 +141,11 @@ class ConvexEstimator(CommonSpaceEstimator):
         """State the problem on the preprocessed features. A new method overrides this alone."""
         raise NotImplementedError
 
-    def _state(self, training: Training) -> Any:
-        problem = self.formulate(training)
+    def _state(self, study: Study) -> Any:
+        problem = self.formulate(training := self._prepare(study))
         if _changes_features(training.maps):
             problem.views = PreparedViews(problem.views)
         return problem
-
-    def _training(self, views: Any, y: Any, **supervision: Any) -> Training:
-        return self._prepare(self._match(views, y, **supervision))
 
     def _with_offsets(self, training: Training, one_each: bool = False) -> Training:
         for v, own in enumerate(training.maps):

@@ -1,6 +1,6 @@
 """The feature maps of all views: scaling, then a kernel, then coordinates."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
@@ -9,6 +9,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number
+from rpsa_cvx.data.comparisons import Comparisons
+from rpsa_cvx.data.study import Study
+from rpsa_cvx.data.triplets import Pairs
 from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.estimator.coordinates import (
     Axes,
@@ -23,7 +26,7 @@ from rpsa_cvx.estimator.preprocessing import (
     per_view,
     with_constants,
 )
-from rpsa_cvx.estimator.relevance import Relevance
+from rpsa_cvx.estimator.relevance import Links, Relevance, SharedLabels
 
 COORDINATES = (None, "pca", "canonical", "classes")
 SUPERVISED = ("canonical", "classes")  # these mean the same in every view
@@ -50,18 +53,14 @@ class FeatureSettings:
         return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
 
     def learn(
-        self,
-        views: Sequence[Matrix],
-        names: Sequence[str],
-        relevance: Callable[[], Relevance],
-        alike: bool,
+        self, views: Sequence[Matrix], names: Sequence[str], study: Study, alike: bool
     ) -> tuple[list[FeatureMap], list[Matrix]]:
         """Learn the maps that the settings ask for, and return them with the features.
 
         Parameters
         ----------
-        relevance : function
-            Called only for canonical or class coordinates.
+        study : Study
+            Read only for canonical or class coordinates.
         alike : bool
             A feature must mean the same in every view. Canonical coordinates see to that. Without
             them, the views must have the same columns, and get one kernel and one set of axes.
@@ -72,7 +71,7 @@ class FeatureSettings:
         if self.coordinates is None:
             return maps, features
         axes = self.principal_axes(_drained(features), len(views), together)
-        directions = self._directions(axes, relevance, together)
+        directions = self._directions(axes, study, together)
         softmax = self.coordinates == "classes"
         maps = [
             replace(own_map, coordinates=np.ascontiguousarray(own.basis @ W), softmax=softmax)
@@ -136,9 +135,7 @@ class FeatureSettings:
         starts = np.cumsum([X.shape[0] for X in features])[:-1]
         return [replace(axes, scores=part) for part in np.split(axes.scores, starts)]
 
-    def _directions(
-        self, axes: Sequence[Axes], relevance: Callable[[], Relevance], together: bool
-    ) -> list[Array]:
+    def _directions(self, axes: Sequence[Axes], study: Study, together: bool) -> list[Array]:
         """The coordinates that the settings ask for, as a matrix on each view's axes."""
         counts = self._counts(len(axes))
         if self.coordinates == "pca":
@@ -149,8 +146,8 @@ class FeatureSettings:
             ]
         ridge = check_number(self.coordinate_ridge, "coordinate_ridge", positive=True)
         if self.coordinates == "classes":
-            return class_directions(axes, relevance(), ridge)
-        relevant, power = relevance(), self.coordinate_power
+            return class_directions(axes, relevance_of(study), ridge)
+        relevant, power = relevance_of(study), self.coordinate_power
         if isinstance(power, str) and power == "auto":
             power = usual_power(relevant)
         power = check_number(power, "coordinate_power, unless 'auto',")
@@ -183,6 +180,26 @@ def within_span(
     return [replace(own, coordinates=basis, untouched=untouched) for own in maps], [
         X @ basis for X in rows
     ]
+
+
+def relevance_of(study: Study) -> Relevance:
+    """Which items belong together: by any triplets and pairs, or else by their labels."""
+    if study.is_measured and study.values is not None:
+        return SharedLabels([study.values[items] for items in study.items])
+    if not study.given:
+        return SharedLabels.of(study.labels())
+    lengths, weights = [len(rows) for rows in study.rows], study.given["weights"]
+    given = Comparisons.of(study.given["triplets"], lengths)
+    if given.unlisted is not None and given.unlisted.labels is not None:
+        labels = zip(given.unlisted.labels, study.rows, strict=True)
+        return SharedLabels.of([own[rows] for own, rows in labels])
+    given, pairs = given.listed(), Pairs.coerce(study.given["pairs"], lengths)
+    weights = given.weights * (1 if weights is None else np.asarray(weights))
+    place = np.concatenate(
+        [items[np.argsort(rows)] for items, rows in zip(study.items, study.rows, strict=True)]
+    )
+    couples = (given.near, weights), (given.far, -weights), (pairs.indices(lengths), pairs.weights)
+    return Links.of([(place[items], signed) for items, signed in couples], sum(lengths))
 
 
 def usual_power(relevance: Relevance) -> float:

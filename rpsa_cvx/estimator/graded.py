@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
-from rpsa_cvx._utils.checks import Array, check_real
+from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.estimator.scoring import directions
@@ -37,8 +37,8 @@ def rating_correlation(embeddings: Sequence[Array], ratings: Any, metric: str) -
 
 def measurement_correlation(embeddings: Sequence[Array], study: Study, metric: str) -> float:
     """Each view queries each other. Items belong as near as their measurements are (Euclidean)."""
-    values = check_real(study.targets(), "y").reshape(len(study.labeled), -1)
-    Y = [values[items] for items in study.items]
+    assert study.values is not None
+    Y = [study.values[items] for items in study.items]
     scores = [
         _mean_correlation(
             Distances(embeddings[q], embeddings[g], metric, q == g), partial(_apart, Y[q], Y[g])

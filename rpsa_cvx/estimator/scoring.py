@@ -20,7 +20,7 @@ def scored_study(estimator: Any, views: Any, y: Any) -> Study:
     """Match test rows as the estimator matches training rows, and keep those that have a label."""
     settings = {
         name: getattr(estimator, name)
-        for name in ("unmatched", "unlabeled")
+        for name in ("unmatched", "unlabeled", "targets")
         if hasattr(estimator, name)
     }
     learnt = getattr(estimator, "minus_one_is_class_", None)  # a few test rows may not tell

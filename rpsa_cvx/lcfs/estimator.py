@@ -1,22 +1,21 @@
 """LCFS as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_real
+from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx.data.items import labels_of
-from rpsa_cvx.data.labels import Labels, encode_labels, is_per_view
+from rpsa_cvx.data.labels import is_per_view
 from rpsa_cvx.data.names import n_rows
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.data.views import Matrix, unpack_views, view_label, view_position
 from rpsa_cvx.estimator import ConvexEstimator, Training
-from rpsa_cvx.estimator.relevance import Relevance, SharedLabels
-from rpsa_cvx.lcfs.formulation import RealTargets, labels_or_values, target_matrix
+from rpsa_cvx.lcfs.formulation import RealTargets
 from rpsa_cvx.lcfs.problem import LCFSProblem
 from rpsa_cvx.solving.solution import Solution, leading_columns
 
@@ -84,10 +83,9 @@ class LCFS(ConvexEstimator):
     def formulate(self, training: Training) -> LCFSProblem:
         """A row that is missing or unlabelled gets a weight of zero."""
         study, features = training.study, training.features
-        Y, weights = self._targets(study), study.weights
+        values, weights = study.values, study.weights
+        Y = study.item_labels().among(study.labeled) if values is None else values.view(RealTargets)
         if not (study.labeled.all() and study.present.all()):
-            is_classes = isinstance(Y, Labels)
-            Y = Y.among(study.labeled) if is_classes else self._all_targets(study).view(RealTargets)
             features = [
                 _spread(X, own, len(Y)) for X, own in zip(features, study.items, strict=True)
             ]
@@ -95,21 +93,6 @@ class LCFS(ConvexEstimator):
             weights = np.where(counted, 1.0 if weights is None else weights[:, None], 0.0)
         penalties = self.lambda1, self.lambda2, self.coupling
         return LCFSProblem(features, Y, *penalties, weights=weights, **self._terms())
-
-    def _targets(self, study: Study) -> Any:
-        check_choice(self.targets, "targets", ("auto", "classes", "values"))
-        if self.targets == "classes":
-            return encode_labels([study.targets()], ["y"])[0]
-        y = study.targets()
-        y = np.asanyarray(y) if hasattr(y, "__array__") else y  # all that scikit-learn promises
-        if self.targets == "values":
-            return check_real(y, "y").reshape(len(y), -1).view(RealTargets)
-        given = labels_or_values(y, unlabeled=np.nan)  # the study has left those rows out
-        return given if isinstance(given, Labels) else given.view(RealTargets)
-
-    def _all_targets(self, study: Study) -> Array:
-        labeled = np.flatnonzero(study.labeled)
-        return _spread(target_matrix(self._targets(study)), labeled, len(study.labeled))
 
     def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         y = labels_of(views, y)
@@ -119,27 +102,17 @@ class LCFS(ConvexEstimator):
             if np.ndim(y[0]) != 1 or len(y) != n_rows(unpack_views(views)[0][0]):
                 raise ValueError("LCFS needs paired views, with one y for all of them")
             y = np.asarray(y)  # as many rows of targets as there are views
-        return super()._match(
-            views, y, sample_weight, minus_one_is_class=self.targets == "values" or None
-        )
+        return super()._match(views, y, sample_weight, targets=self.targets)
 
     def _check_labels(self, study: Study) -> None:
         """Fractions are values to regress on."""
 
-    def _has_classes(self, study: Study) -> bool:
-        return isinstance(labels_or_values(self._targets(study)), Labels)
-
-    def _has_measurements(self, study: Study) -> bool:
-        if study.y is None or not study.paired or self._has_classes(study):
-            return False
-        label_sets = np.isin(target_matrix(self._targets(study)), (0, 1)).all()
-        return self.targets == "values" or not label_sets
-
-    def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:
-        if self._has_classes(study):
-            return super()._relevance(study, supervision)
-        Y = self._all_targets(study)
-        return SharedLabels([Y[items] for items in study.items])
+    def _usable(self, study: Study) -> Study:
+        """Canonical coordinates take a 0/1 matrix as the values that it is regressed on."""
+        study = replace(study, read_as=self.targets)
+        if self.coordinates == "canonical" and study.values is not None:
+            study = replace(study, read_as="values")
+        return super()._usable(study)
 
     def _start(self, problem: LCFSProblem) -> Solution | None:
         start = super()._start(problem)

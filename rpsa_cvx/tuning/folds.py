@@ -53,9 +53,8 @@ class Task:
                     "pairs and weights go with triplets; plain pairs need only the views"
                 )
             options = {"unmatched": settings.unmatched, "unlabeled": settings.unlabeled}
-            options["minus_one_is_class"] = settings.targets == "values" or None
-            study = match(views, y, sample_weight, **options)
-            measured = LCFS(targets=settings.targets)._has_measurements(study)
+            study = match(views, y, sample_weight, **options, targets=settings.targets)
+            measured = study.is_measured
             if study.y is None and (len(study.rows) == 1 or not study.paired):
                 raise ValueError("give labels, triplets, or paired views to match with each other")
             if settings.measure == "fusion" and (study.y is None or not study.paired):
@@ -84,10 +83,11 @@ class Task:
 
     @classmethod
     def _of_items(cls, items: Items, held_views: Any, ratings: Any = None) -> Self:
-        study = match(items.arrays, paired=False)
-        study = replace(study, views=items, rows=[np.arange(n) for n in items.lengths])
+        study = match([np.arange(n) for n in items.lengths], paired=False)
         supervision = {"triplets": ratings or items.triplets, "pairs": items.pairs, "weights": None}
-        return cls(study, supervision, held_views=held_views)
+        return cls(
+            replace(study, views=items, given=supervision), supervision, held_views=held_views
+        )
 
     @cached_property
     def kind(self) -> str:
@@ -136,7 +136,7 @@ class Task:
 
     def prepare(self, model: CommonSpaceEstimator) -> Training:
         """The training set in a model's features."""
-        return model._prepare(self.study, **self.supervision)
+        return model._prepare(self.study)
 
     def score(self, embeddings: Sequence[Array], metric: str) -> float:
         """A rank correlation, the weighted accuracy on triplets, or else the mean measure."""

@@ -110,8 +110,7 @@ def _prepared(model: Any, train: Task, test: Task) -> tuple[Training, Embed]:
         return train.prepare(model), partial(model._embed_study, test.study)
     study = model._usable(train.study)
     axes, held_out = on_principal_axes(model, study, train, test)
-    relevance = partial(model._relevance, study, train.supervision)
-    directions = FeatureSettings.of(model)._directions(axes, relevance, together=False)
+    directions = FeatureSettings.of(model)._directions(axes, study, together=False)
     last = class_probabilities if model.coordinates == "classes" else np.asarray
     features = [last(own.scores @ W) for own, W in zip(axes, directions, strict=True)]
     held_out = [last(Z @ W) for Z, W in zip(held_out, directions, strict=True)]

@@ -24,7 +24,7 @@ from rpsa_cvx.estimator.coordinates import (
     class_directions,
     class_probabilities,
 )
-from rpsa_cvx.estimator.features import MAP_SETTINGS, FeatureSettings, usual_power
+from rpsa_cvx.estimator.features import MAP_SETTINGS, FeatureSettings, relevance_of, usual_power
 from rpsa_cvx.estimator.kernels import _distances, check_kernel_input
 from rpsa_cvx.estimator.preprocessing import FeatureMap
 from rpsa_cvx.tuning.folds import Task
@@ -167,7 +167,7 @@ def _score_map(
     """
     model = train.reader(**settings, coordinates="canonical", random_state=seed)
     axes, scores = on_principal_axes(model, train.study, train, test)
-    relevance = model._relevance(train.study, train.supervision)
+    relevance = relevance_of(train.study)
     results, powers = [], _POWERS if thorough else (usual_power(relevance),)
     ridges = RIDGES if thorough else RIDGES[1:-1]
 

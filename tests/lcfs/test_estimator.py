@@ -66,3 +66,12 @@ def test_the_axes_are_the_embedding_s_principal_ones(n_classes):
     assert squares[1] > 1e-3
     np.testing.assert_allclose(model.axes_.T @ model.axes_, np.eye(n_classes), atol=1e-12)
     np.testing.assert_allclose(model.axes_.T @ Z.T @ Z @ model.axes_, np.diag(squares), atol=1e-10)
+
+
+def test_label_sets_give_class_coordinates_and_items_keep_their_measurements():
+    views, y = paired_data()
+    model = LCFS(coordinates="classes")
+    expected = model.fit(views, y).fuse(views)
+    np.testing.assert_allclose(model.fit(views, np.eye(3)[y]).fuse(views), expected, atol=1e-9)
+    ages = y + views[0][:, 0]
+    np.testing.assert_array_equal(LCFS().make_problem(Items(views, ages)).Y[:, 0], ages)

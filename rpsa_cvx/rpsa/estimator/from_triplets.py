@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from rpsa_cvx.data.comparisons import Comparisons
 from rpsa_cvx.data.items import Items
 from rpsa_cvx.data.names import labels_for, take_rows
 from rpsa_cvx.data.study import Study, match
@@ -13,7 +12,6 @@ from rpsa_cvx.data.tables import resolve_table
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import Views, unpack_views
 from rpsa_cvx.estimator import Training
-from rpsa_cvx.estimator.relevance import Links, Relevance, SharedLabels
 from rpsa_cvx.rpsa.estimator.base import RPSAEstimator
 from rpsa_cvx.rpsa.problem import RPSAProblem
 
@@ -72,7 +70,8 @@ class RPSA(RPSAEstimator):
             As for :class:`RPSAProblem`. Triplets and pairs may also be data frames, whose cells may
             name the items: see :func:`triplets_from_table`.
         """
-        return self._fit(self._training(views, y, triplets=triplets, pairs=pairs, weights=weights))
+        study = self._match(views, y, triplets=triplets, pairs=pairs, weights=weights)
+        return self._fit(self._prepare(study))
 
     def make_problem(  # type: ignore[override]
         self,
@@ -84,9 +83,7 @@ class RPSA(RPSAEstimator):
         weights: Any = None,
     ) -> RPSAProblem:
         """Return the unsolved problem that ``fit`` would state for the same arguments."""
-        return self._state(
-            self._training(views, y, triplets=triplets, pairs=pairs, weights=weights)
-        )
+        return self._state(self._match(views, y, triplets=triplets, pairs=pairs, weights=weights))
 
     def formulate(self, training: Training) -> RPSAProblem:
         """Eq. 8 on the given supervision."""
@@ -94,38 +91,22 @@ class RPSA(RPSAEstimator):
             training, gamma1=self.gamma1, gamma2=self.gamma2, **training.supervision
         )
 
-    def _training(self, views: Any, y: Any, **supervision: Any) -> Training:
-        if self.class_weight is not None:
+    def _match(self, views: Any, y: Any, sample_weight: Any = None, **given: Any) -> Study:
+        if self.class_weight is not None or sample_weight is not None:
             raise ValueError(
-                "RPSA reads no labels, so class_weight cannot apply; weight the triplets"
+                "RPSA reads no labels, so class_weight and sample_weight cannot apply; weight the "
+                "triplets"
             )
-        supervision = given_supervision(views, self.unmatched, **supervision)
+        given = given_supervision(views, self.unmatched, **given)
         arrays, names = unpack_views(views)
         study = match(dict(zip(names, arrays, strict=True)) if names else arrays, paired=False)
-        training = self._prepare(study, **supervision)
-        # The maps were learnt on rows in one order for all views, but triplets count them as given.
+        return replace(study, given=given)
+
+    def _prepare(self, study: Study) -> Training:
+        """The maps are learnt on rows in one order for all views. Triplets count them as given."""
+        training = super()._prepare(study)
         both = zip(training.features, study.rows, strict=True)
         return replace(training, features=[take_rows(X, np.argsort(rows)) for X, rows in both])
-
-    def _relevance(self, study: Study, supervision: dict[str, Any]) -> Relevance:
-        lengths = [len(rows) for rows in study.rows]
-        given = Comparisons.of(supervision["triplets"], lengths)
-        if given.unlisted is not None and given.unlisted.labels is not None:
-            labels = zip(given.unlisted.labels, study.rows, strict=True)
-            return SharedLabels.of([own[rows] for own, rows in labels])
-        given, pairs = given.listed(), Pairs.coerce(supervision["pairs"], lengths)
-        weights = given.weights * (
-            1 if supervision["weights"] is None else np.asarray(supervision["weights"])
-        )
-        place = np.concatenate(
-            [items[np.argsort(rows)] for items, rows in zip(study.items, study.rows, strict=True)]
-        )
-        couples = (
-            (given.near, weights),
-            (given.far, -weights),
-            (pairs.indices(lengths), pairs.weights),
-        )
-        return Links.of([(place[items], signed) for items, signed in couples], sum(lengths))
 
 
 def given_supervision(
