@@ -15,8 +15,8 @@ from rpsa_cvx import readers
 from rpsa_cvx._utils.files import check_writable
 from rpsa_cvx.cli import advice, console
 from rpsa_cvx.data import views as data_views
-from rpsa_cvx.data.names import index_of
-from rpsa_cvx.readers.read import are_named, check_no_index_is_a_feature, split_source
+from rpsa_cvx.data.names import check_first_column, index_of
+from rpsa_cvx.readers.read import are_named, split_source
 
 _DIALECT = {"delimiter", "decimal", "encoding"}
 _TABLE = {*_DIALECT, "items", "header", "index_column", "skip_rows", "allow_missing", "by_position"}
@@ -125,9 +125,8 @@ class Inputs:
         groups = [features] if len(labels) == 1 else [[view] for view in features]
         y = [self._labels(s, group, as_text) for s, group in zip(labels, groups, strict=False)]
         for source, X in features:
-            if self._layout(source, "features").get("index_column") is None:
-                with _advising(source):
-                    check_no_index_is_a_feature(source, X, [*y, *(own for _, own in features)])
+            with _advising(source):
+                check_first_column(X, source, [*y, *(own for _, own in features)])
             console.progress(f"{source}: {X.shape[0]:,} items, {X.shape[1]:,} features")
         return [X for _, X in features], y[0] if len(y) == 1 else y or None
 
@@ -252,7 +251,7 @@ def _without_names(content: Any) -> Any:
         return list(map(_without_names, content))
     if isinstance(content, pd.DataFrame):
         return content.reset_index(drop=True)
-    return np.asarray(content) if isinstance(content, np.ndarray) else content
+    return content if index_of(content) is None else np.asarray(content)
 
 
 def _names(target: str, source: str) -> bool:

@@ -16,27 +16,35 @@ class NamedArray(np.ndarray):
     ----------
     index, columns : pandas.Index or None
         The names of the rows, and the headings of the columns (of a vector: its one heading).
+    attrs : dict
+        A reader's notes, as on a data frame.
     """
 
     index: Any = None
     columns: Any = None
+    attrs: Any = ()
 
     @classmethod
-    def of(cls, values: Any, index: Any = None, columns: Any = None) -> Any:
+    def of(cls, values: Any, index: Any = None, columns: Any = None, attrs: Any = ()) -> Any:
         """Return the values with these names, or as a plain array if there are none."""
-        if index is None and columns is None:
+        if index is None and columns is None and not attrs:
             return np.asarray(values)
         array = np.asarray(values).view(cls)
         array.index, array.columns = index, None if columns is None else pd.Index(columns)
+        array.attrs = attrs
         return array
+
+    @property
+    def _notes(self) -> tuple[Any, ...]:
+        return self.index, self.columns, self.attrs
 
     def copy(self, *args: Any, **kwargs: Any) -> Self:
         """Copy the values, with their names."""
-        return self.of(np.asarray(self).copy(*args, **kwargs), self.index, self.columns)
+        return self.of(np.asarray(self).copy(*args, **kwargs), *self._notes)
 
     def astype(self, *args: Any, **kwargs: Any) -> Any:
         """Convert the values, and keep their names."""
-        return self.of(np.asarray(self).astype(*args, **kwargs), self.index, self.columns)
+        return self.of(np.asarray(self).astype(*args, **kwargs), *self._notes)
 
     def __copy__(self) -> Self:
         return self.copy()
@@ -45,7 +53,7 @@ class NamedArray(np.ndarray):
         return self.copy()
 
     def __reduce__(self) -> Any:
-        return NamedArray.of, (np.asarray(self), self.index, self.columns)
+        return NamedArray.of, (np.asarray(self), *self._notes)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
@@ -62,11 +70,13 @@ class NamedArray(np.ndarray):
             columns = None
         else:  # single entries, as in y[rows, columns]
             return values
-        return self.of(values, None if self.index is None else self.index[rows], columns)
+        return self.of(
+            values, None if self.index is None else self.index[rows], columns, self.attrs
+        )
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if context is not None and array.shape == self.shape:  # an elementwise function
-            return self.of(array, self.index, self.columns)
+            return self.of(array, *self._notes)
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
 

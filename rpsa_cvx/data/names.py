@@ -1,6 +1,6 @@
 """The rules by which rows of different inputs are recognised as the same item."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from rpsa_cvx._utils.checks import IntArray
 from rpsa_cvx._utils.moved import finder
 
 UNMATCHED = ("error", "drop", "keep")
+ALL_FEATURES = "rpsa_cvx: no index column"  # in ``attrs``, if a reader was told so
 ABSENT = -1  # in place of the row of an item that an input lacks
 
 
@@ -70,12 +71,8 @@ def join(
             continue
         if n_rows(X) != n:
             raise length_error(titles[0], n, titles[i], n_rows(X))
-        if named and i not in named and has_names_as_a_column(X, named.values()):
-            raise ValueError(
-                f"the first column of {titles[i]} holds the identifiers in the index of "
-                f"{titles[lead]}. Make it the index too, as read_view does with "
-                "index_column=True, or, if it is a feature, pass arrays, as table.to_numpy() makes"
-            )
+        if i not in named:
+            check_first_column(X, titles[i], inputs)
         if i not in named and index_of(X) is not None:
             check_not_permuted(titles[i], titles[lead], named.get(lead), np.arange(n), n)
         found[i] = np.arange(n)
@@ -152,15 +149,24 @@ def find(names: pd.Index, among: pd.Index) -> IntArray:
     return places
 
 
-def has_names_as_a_column(X: Any, known: Iterable[pd.Index]) -> bool:
-    """Whether the first of an input's columns has distinct numbers, most of which name items."""
+def check_first_column(X: Any, title: str, inputs: Sequence[Any]) -> None:
+    """Refuse an input without names if most of its first column's numbers name another's items."""
+    known = [names.unique() for own in inputs if (names := item_names(own)) is not None]
+    if not known or item_names(X) is not None or ALL_FEATURES in getattr(X, "attrs", ()):
+        return
     if not (hasattr(X, "__array__") and np.ndim(X) == 2 and min(X.shape) > 1):
-        return False
+        return
     first = np.asarray(X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0])
     if first.dtype.kind not in "iuf" or not float(np.abs(first).max()) < 2**53 or (first % 1).any():
-        return False
+        return
     whole = pd.Index(first.ravel().astype(np.int64))
-    return whole.is_unique and any((find(whole, own.unique()) >= 0).mean() > 0.5 for own in known)
+    if whole.is_unique and any((find(whole, names) >= 0).mean() > 0.5 for names in known):
+        raise ValueError(
+            f"the first column of {title} holds the identifiers of another input (it begins with "
+            f"{whole[:3].tolist()}). Make it the index too, as index_column=True (--index-column) "
+            "does for a file. If it is a feature, read it with index_column=False "
+            "(--no-index-column), or pass arrays, as table.to_numpy() makes"
+        )
 
 
 def knows(index: pd.Index, names: pd.Index) -> bool:

@@ -14,11 +14,11 @@ from scipy import sparse
 
 from rpsa_cvx.data.labels import encode_labels
 from rpsa_cvx.data.named_array import NamedArray
-from rpsa_cvx.data.names import has_names_as_a_column, index_of, item_names
+from rpsa_cvx.data.names import ALL_FEATURES, check_first_column, index_of, item_names
 from rpsa_cvx.data.views import check_view, to_dense
 from rpsa_cvx.readers import binary, delimited, matlab, typed
-from rpsa_cvx.readers.cells import excerpt, missing, spellings
-from rpsa_cvx.readers.options import Layout, either, option
+from rpsa_cvx.readers.cells import missing, spellings
+from rpsa_cvx.readers.options import Layout, option
 from rpsa_cvx.readers.table import Table
 
 Source: TypeAlias = str | os.PathLike[str]
@@ -79,9 +79,10 @@ def read_views(
         else:
             named.append((str(source), content))
     views = [as_view(content, name, options) for name, content in named]
+    if options.index_column is False:
+        views = list(map(_as_all_features, views))
     for (name, content), view in zip(named, views, strict=True):
-        if options.index_column is None:
-            check_no_index_is_a_feature(name, view, views)
+        check_first_column(view, name, views)
         if n_items is not None:
             _check_length(view, name, content, options, n_items)
         elif paired and view.shape[0] != views[0].shape[0] and not are_named(views):
@@ -129,17 +130,6 @@ def read_labels(
     elif labels.dtype.kind != "f" or ((labels % 1 == 0) & (abs(labels) < 2**53)).all():
         labels = labels.astype(np.int64)
     return NamedArray.of(labels, index, headings)
-
-
-def check_no_index_is_a_feature(name: str, X: Any, others: Sequence[Any]) -> None:
-    """Refuse a view with no names if its first column holds those of another input's items."""
-    known = [index for own in others if (index := item_names(own)) is not None]
-    if known and item_names(X) is None and has_names_as_a_column(X, known):
-        first = np.asarray(X)[:, 0]
-        raise ValueError(
-            f"the first column of {name} ({excerpt(first)}) holds names that another file gives "
-            f"its items, so it may be an index: {either('index_column')}"
-        )
 
 
 def are_named(inputs: Sequence[Any]) -> bool:
@@ -195,6 +185,15 @@ def as_view(content: Any, name: str, layout: Layout) -> Any:
         return check_view(content.reshape(-1, 1), name)
     matrix = layout.orient(check_view(content, name))
     return matrix.tocsr() if sparse.issparse(matrix) else matrix
+
+
+def _as_all_features(view: Any) -> Any:
+    """Note on a view that its first column is no index, whatever it is later matched with."""
+    if isinstance(view, pd.DataFrame):
+        view.attrs[ALL_FEATURES] = True
+    elif isinstance(view, np.ndarray):
+        view = NamedArray.of(view, index_of(view), attrs={ALL_FEATURES: True})
+    return view
 
 
 def _table_labels(table: Table, column: Any, as_text: bool, n_items: int | None) -> tuple[Any, ...]:

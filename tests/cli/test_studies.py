@@ -64,6 +64,8 @@ def test_advice_for_identifiers_with_no_heading(run, toy):
     pd.Series(toy[2], pd.Index(ids, name="id"), name="class")[::-1].to_csv("y.csv")
     fit = "fit --view a.csv --labels y.csv --method lcfs -o m.npz"
     assert "--for a.csv --index-column" in advice(run, fit)
+    run(f"{fit} --for a.csv --no-index-column")
+    assert len(load_model("m.npz").projections_[0]) == 1 + toy[0].shape[1]
     run(f"{fit} --for a.csv --index-column")
     expected = LCFS().fit(toy[:1], toy[2]).fuse(toy[:1])
     np.testing.assert_allclose(load_model("m.npz").fuse(toy[:1]), expected, atol=1e-10)

@@ -1,8 +1,10 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from rpsa_cvx import LCFS, SupervisedRPSA
+from rpsa_cvx import LCFS, SupervisedRPSA, Views
 from rpsa_cvx.readers import read_view
 
 IDS, Y = [1043, 1051, 1077, 1090], [0, 0, 1, 1]
@@ -17,6 +19,14 @@ def test_identifiers_read_as_a_feature_are_refused_where_they_meet_their_index(e
             estimator().fit(views, Y)
     model = estimator().fit([NAMED, read_view(tmp_path / "x.csv", index_column=True)], Y)
     assert [len(U) for U in model.projections_] == [1, 2]
+
+
+@pytest.mark.parametrize("header", ["", "count,b,c\n"])
+def test_a_first_column_that_was_read_as_a_feature_on_request_stays_one(header, tmp_path):
+    (tmp_path / "x.csv").write_text(header + "1051,0.4,1\n1043,0.1,2\n1090,0.9,7\n1077,0.8,5\n")
+    X = read_view(tmp_path / "x.csv", index_column=False)
+    for views in ([NAMED, X], Views([NAMED, X])[:], [NAMED, pickle.loads(pickle.dumps(X))[:]]):
+        assert len(LCFS().fit(views, Y).projections_[1]) == 3
 
 
 def test_other_whole_numbers_are_features():
