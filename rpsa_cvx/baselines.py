@@ -14,7 +14,7 @@ from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_numbe
 from rpsa_cvx.data.labels import Labels
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.supervision import neighbor_triplets
-from rpsa_cvx.data.views import Matrix, check_paired, to_dense
+from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.estimator import CommonSpaceEstimator, Training
 from rpsa_cvx.estimator.features import SUPERVISED
 from rpsa_cvx.estimator.preprocessing import check_centred_size
@@ -77,7 +77,7 @@ class _Baseline(CommonSpaceEstimator):
 
     def _learn(self, training: Training) -> None:
         features, y = training.features, None
-        check_paired(features, type(self).__name__)
+        training.study.check_paired(f"fits of {type(self).__name__}")
         if self._reads_labels:
             y = _classes(training, self)[0]
         check_centred_size(features)
@@ -385,6 +385,7 @@ class SemanticCorrelationMatching(SemanticMatching):
         return super()._usable(study).only_complete()
 
     def _learn(self, training: Training) -> None:
+        training.study.check_paired(f"fits of {type(self).__name__}")
         k = check_count(self.n_correlations, "n_correlations")
         cca = MultiviewCCA(k, preprocessing=None, ridge=self.ridge)
         super()._learn(replace(training, features=cca.fit_transform(training.features)))

@@ -125,3 +125,13 @@ def test_views_that_do_not_correlate_at_all_collapse_with_a_warning(method):
     with pytest.warns(UserWarning, match="collapsed"):
         embedded = method(1).fit_transform(views)
     assert not np.any(embedded)
+
+
+@pytest.mark.parametrize("name", sorted(set(baselines.__all__) - {"SemanticMatching"}))
+def test_unpaired_views_of_one_length_are_not_taken_for_pairs(name):
+    (A, B), y = paired_data()
+    model = getattr(baselines, name)(2)
+    expected = model.fit([A, B], y).fuse([A, B])
+    np.testing.assert_allclose(model.fit([A, B], [y, y]).fuse([A, B]), expected, atol=1e-9)
+    with pytest.raises(ValueError, match="need paired views"):
+        model.fit([A, B[::-1]], [y, y[::-1]])

@@ -146,6 +146,18 @@ class Study:
         parts = encode_labels(list(given.values()), list(given))
         return Labels(np.concatenate([part.codes for part in parts]), parts[0].classes)
 
+    def check_paired(self, purpose: str) -> None:
+        """Refuse views that were given labels of their own, unless those agree row by row."""
+        if self.paired:
+            return
+        known = self.item_labels().among(self.labeled)
+        codes = [known.codes[items] for items in self.items]
+        if self.y is None or not all(np.array_equal(codes[0], own) for own in codes):
+            raise ValueError(
+                f"{purpose} need paired views, but the items or their labels differ between the "
+                f"views (of {', '.join(str(len(own)) for own in codes)} rows)"
+            )
+
     def weighted_by_class(self, class_weight: Any) -> Self:
         """Multiply each labelled item's weight by that of its class."""
         if class_weight is None:

@@ -64,10 +64,9 @@ def neighbor_triplets(
     """
     n1, n2, n3, n4 = _check_structure(structure, 4)
     w1, w2, w3, w4 = check_per_item(weights, "weights", 4, "triplet type")
-    matrices, labels, places = _matched(views, y, unlabeled)
+    pairing = "triplets of types 1 and 2" if n1 or n2 else None
+    matrices, labels, places = _matched(views, y, unlabeled, pairing)
     couples = list(combinations(range(len(matrices)), 2))
-    if n1 or n2:
-        _require_paired(views, labels, "triplets of types 1 and 2")
     # Each entry: the anchor's view, the view of the other two items, the count and the weight.
     plan = [(p, q, n1, w1) for p, q in couples] + [(q, p, n2, w2) for p, q in couples]
     plan += [(0, 0, n3, w3)] + [(q, q, n4, w4) for q in range(1, len(matrices))]
@@ -112,13 +111,12 @@ def neighbor_pairs(views: Any, y: Any, structure: Sequence[int], unlabeled: Any 
     n1, n2, n3 = _check_structure(structure, 3)
     if n1 > 1:
         raise ValueError(f"an item has one counterpart, so structure[0] must be 0 or 1, got {n1}")
-    matrices, labels, places = _matched(views, y, unlabeled)
+    matrices, labels, places = _matched(views, y, unlabeled, "pairs of type 1" if n1 else None)
     counts = [n2] + [n3] * (len(matrices) - 1)
     most = sum(len(y) * min(k, len(y)) for y, k in zip(labels, counts, strict=True))
     check_triplet_count(most, "pairs", "ask for fewer neighbours")
     parts = []
     if n1:
-        _require_paired(views, labels, "pairs of type 1")
         rows = np.arange(len(labels[0])).repeat(2).reshape(-1, 2)
         parts += [Pairs(rows, couple) for couple in combinations(range(len(matrices)), 2)]
     wanted = sum(map(len, parts))
@@ -218,7 +216,7 @@ def attribute_triplets(
 
 
 def _matched(
-    views: Any, y: Any, unlabeled: Any
+    views: Any, y: Any, unlabeled: Any, needs_pairing: str | None
 ) -> tuple[list[Matrix], list[Labels], dict[int, IntArray]]:
     """The labelled rows of each view, their labels, and their numbers in the view as given."""
     if y is None:
@@ -227,17 +225,11 @@ def _matched(
     encoded = isinstance(y[0] if is_per_view(y, arrays) else y, Labels)  # and so already read
     study = match(arrays, y, unlabeled=unlabeled, minus_one_is_class=encoded or None).only_labeled()
     check_classes(study.item_labels())
+    if needs_pairing:
+        study.check_paired(needs_pairing)
+        Views(views)  # which refuses names that differ
     moved = {v: rows for v, rows in enumerate(study.rows) if (rows != np.arange(len(rows))).any()}
     return study.take(matrices), study.labels(), moved
-
-
-def _require_paired(views: Any, labels: Sequence[Labels], purpose: str) -> None:
-    if not all(np.array_equal(labels[0].codes, other.codes) for other in labels[1:]):
-        raise ValueError(
-            f"{purpose} need paired views, but the labels differ between the views "
-            f"(of {', '.join(str(len(part)) for part in labels)} rows)"
-        )
-    Views(views)  # which refuses names that differ
 
 
 def _check_structure(structure: Any, size: int) -> list[int]:

@@ -14,7 +14,7 @@ from rpsa_cvx import metrics
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, warn
 from rpsa_cvx.data.columns import column_names, learnt_columns, without_labels
 from rpsa_cvx.data.comparisons import in_order_of
-from rpsa_cvx.data.labels import check_classes
+from rpsa_cvx.data.labels import check_classes, is_per_view
 from rpsa_cvx.data.names import take_rows
 from rpsa_cvx.data.study import Study, match
 from rpsa_cvx.data.views import (
@@ -264,7 +264,8 @@ class CommonSpaceEstimator(BaseEstimator):
 
     def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         """Say which rows are one item, and which label and weight are its own."""
-        y = y if self._reads_labels or self.coordinates in SUPERVISED else None
+        says_unpaired = is_per_view(y, unpack_views(views)[0])
+        y = y if self._reads_labels or self.coordinates in SUPERVISED or says_unpaired else None
         options = {"unmatched": self.unmatched, "unlabeled": self.unlabeled} | options
         study = match(views, y, sample_weight, **options)
         self._check_labels(study)

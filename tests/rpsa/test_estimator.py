@@ -138,3 +138,11 @@ def test_missing_supervision():
 def test_automatic_gammas_never_round_to_zero_or_infinity(unit):
     with pytest.raises(ValueError, match=r"view 1 has .* too far from 1"):
         SupervisedRPSA(preprocessing=None).fit([VIEWS[0], VIEWS[1] * unit], Y)
+
+
+def test_a_structure_is_weighted_alike_as_a_tuple_and_as_an_array():
+    views, y = paired_data()
+    weights = 1.0 + np.arange(len(y)) % 4
+    for structure in ((1, 1, 1, 1), np.ones(4, dtype=int)):
+        triplets = SupervisedRPSA(triplets=structure).make_problem(views, y, weights).triplets
+        np.testing.assert_array_equal(triplets.weights, weights[triplets.rows[:, 0]])

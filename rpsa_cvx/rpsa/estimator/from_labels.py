@@ -86,7 +86,7 @@ class SupervisedRPSA(RPSAEstimator):
             weights = study.weights[np.concatenate(study.items)]
             n, lengths = weights.sum() / len(features), training.lengths
             products = weights[triplets.indices(lengths)].prod(axis=1)
-            if isinstance(self.triplets, tuple | list):  # a neighbour's copies count as one
+            if self._has_structure:  # a neighbour's copies count as one
                 products = weights[triplets.indices(lengths)[:, 0]]
             triplets = Triplets(triplets.rows, triplets.views, triplets.weights * products)
             pairs = Pairs(pairs.rows, pairs.views, weights[pairs.indices(lengths)[:, 0]])
@@ -141,8 +141,12 @@ class SupervisedRPSA(RPSAEstimator):
             study.keep(study.labeled | (study.present.sum(axis=1) > 1) | (study.y is None))
         )
 
+    @property
+    def _has_structure(self) -> bool:
+        return isinstance(self.triplets, tuple | list) or getattr(self.triplets, "ndim", 0) == 1
+
     def _make_triplets(self, features: list[Matrix], labels: list[Labels], weighted: bool) -> Any:
-        if isinstance(self.triplets, tuple | list) or getattr(self.triplets, "ndim", 0) == 1:
+        if self._has_structure:
             weights = (1, 1, 1, 1) if self.type_weights is None else self.type_weights
             return neighbor_triplets(features, labels, self.triplets, weights)
         if self.type_weights is not None:
