@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from rpsa_cvx._utils.records import plain
-from rpsa_cvx.cli.advice import for_command
+from rpsa_cvx.cli.advice import reworded
 
 
 class Status(IntEnum):
@@ -34,7 +34,7 @@ class Program(click.Group):
         """Run a command."""
 
         def worded(message: Any) -> str:
-            return for_command(str(message), self.commands.get(ctx.invoked_subcommand or ""))
+            return reworded(str(message), self.commands.get(ctx.invoked_subcommand or ""))
 
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

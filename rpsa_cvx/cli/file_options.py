@@ -1,7 +1,6 @@
 """The options that say how files are laid out, for every file or, after ``--for``, for one."""
 
 import csv
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -75,7 +74,7 @@ class FileCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Parse as usual, then share out the layout options by their order."""
-        order = list(self._option_names(args))
+        order = [str(param.name) for param in self.make_parser(ctx).parse_args(list(args))[2]]
         rest = super().parse_args(ctx, args)  # --help ends here, before the slow import
 
         from rpsa_cvx.cli.inputs import Inputs
@@ -106,17 +105,6 @@ class FileCommand(click.Command):
         for title, params in (("Options", own), ("File layout", self.layout_options)):
             with formatter.section(title):
                 formatter.write_dl([row for p in params if (row := p.get_help_record(ctx))])
-
-    def _option_names(self, args: list[str]) -> Iterator[str]:
-        options = [param for param in self.params if isinstance(param, click.Option)]
-        by_flag = {flag: o for o in options for flag in (*o.opts, *o.secondary_opts)}
-        words = iter(args)
-        for word in words:
-            flag, equals, _ = word.partition("=")
-            if found := by_flag.get(flag):
-                yield str(found.name)
-                if not (equals or found.is_flag):
-                    next(words, None)
 
 
 def _column(text: str) -> str | int:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import click
 import numpy as np
 import pandas as pd
 
@@ -242,7 +243,7 @@ def _advising(source: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        error.args = (advice.for_file(str(error), source),)
+        error.args = (advice.reworded(str(error), click.get_current_context().command, source),)
         raise
 
 

@@ -163,9 +163,9 @@ def check_first_column(X: Any, title: str, inputs: Sequence[Any]) -> None:
     if whole.is_unique and any((find(whole, names) >= 0).mean() > 0.5 for names in known):
         raise ValueError(
             f"the first column of {title} holds the identifiers of another input (it begins with "
-            f"{whole[:3].tolist()}). Make it the index too, as index_column=True (--index-column) "
-            "does for a file. If it is a feature, read it with index_column=False "
-            "(--no-index-column), or pass arrays, as table.to_numpy() makes"
+            f"{whole[:3].tolist()}). Make it the index too, as index_column=True does for a "
+            "file. If it is a feature, read it with index_column=False, or pass arrays, as "
+            "table.to_numpy() makes"
         )
 
 

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rpsa_cvx.readers.options import option
-
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 _QUANTITY = re.compile(r"\W*\d[\d.,'\s]*([eE][-+]?\d+)?(\W*|\s[^\W\d]+|[kcm]?[gmls])")
 
@@ -96,11 +94,11 @@ def remedy(text: str) -> str:
     """Advice, as the end of a message, if text is numbers in a form that was not read."""
     if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
         thousands = "; if it separates thousands, remove it" * (text[-4:-3] == ",")
-        return f"; if the comma is a decimal mark, give {option('decimal', ',')}{thousands}"
+        return f"; if the comma is a decimal mark, give decimal=','{thousands}"
     if re.fullmatch(r"[-+]?\d{1,3}([,.' ]\d{3})+([,.]\d+)?", text):
         return "; save the numbers without separators of thousands"
     if re.search(r"([,;|] *|\d +)[-+.]?\d[^:]*$", text):
-        return "; if these are several values, name their delimiter (--delimiter)"
+        return "; if these are several values, name their delimiter"
     return ""
 
 

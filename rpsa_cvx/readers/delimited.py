@@ -17,7 +17,7 @@ import pandas as pd
 from rpsa_cvx._utils.checks import TooLargeError
 from rpsa_cvx.readers.binary import reading
 from rpsa_cvx.readers.cells import is_word, spelling
-from rpsa_cvx.readers.options import Layout, option
+from rpsa_cvx.readers.options import Layout
 from rpsa_cvx.readers.table import Table
 
 MAX_BYTES = 500_000_000
@@ -71,7 +71,7 @@ def _opened(path: Path, layout: Layout) -> Iterator[Any]:
         except UnicodeError as error:
             raise ValueError(
                 f"{path} is not {layout.encoding.removesuffix('-sig')} text; save it as UTF-8, or "
-                f"name its encoding, such as {option('encoding', 'cp1252')} or 'utf-16'"
+                "name its encoding, such as encoding='cp1252' or 'utf-16'"
             ) from error
 
 

@@ -1,7 +1,6 @@
-"""How a file is laid out, and how to name those options in a message."""
+"""How a file is laid out."""
 
 import codecs
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -47,18 +46,4 @@ class Layout:
     def other_orientation(self) -> str:
         """Suggest the other choice of ``items``, as the end of a message."""
         other = "columns" if self.items == "rows" else "rows"
-        return f"; if the items are its {other}, give {option('items', other)}"
-
-
-def option(name: str, value: Any) -> str:
-    """Spell an option for Python and, in brackets, for the command line."""
-    flag = name.replace("_", "-")
-    if isinstance(value, bool):
-        return f"{name}={value} (--{'' if value else 'no-'}{flag})"
-    word = ",".join(value) if isinstance(value, list) else str(value)
-    return f"{name}={value!r} (--{flag} {shlex.quote(word)})"
-
-
-def either(name: str) -> str:
-    """Ask for a yes-or-no option, as the end of a message."""
-    return f"give {option(name, True)} if it is, or {option(name, False)} if it is data"
+        return f"; if the items are its {other}, give items={other!r}"

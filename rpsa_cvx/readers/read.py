@@ -18,7 +18,7 @@ from rpsa_cvx.data.names import ALL_FEATURES, check_first_column, index_of, item
 from rpsa_cvx.data.views import check_view, to_dense
 from rpsa_cvx.readers import binary, delimited, matlab, typed
 from rpsa_cvx.readers.cells import missing, spellings
-from rpsa_cvx.readers.options import Layout, option
+from rpsa_cvx.readers.options import Layout
 from rpsa_cvx.readers.table import Table
 
 Source: TypeAlias = str | os.PathLike[str]
@@ -208,7 +208,7 @@ def _table_labels(table: Table, column: Any, as_text: bool, n_items: int | None)
     if len(table.places) == 1:
         labels = _classes(table, as_text, n_items)
         return labels, table.names(), [table.top[table.places[0]]] if table.header else None
-    hint = f"; to read one column of classes, give {option('column', 'NAME')}"
+    hint = "; to read one column of classes, give column='NAME'"
     try:
         matrix = table.numbers(indices=True)
     except ValueError as error:
@@ -235,7 +235,7 @@ def _classes(table: Table, as_text: bool, n_items: int | None) -> Any:
     if absent.all() or (absent.any() and not table.layout.allow_missing):
         raise table.error(
             f"has a missing label on line {texts.index[absent.argmax()]}; to keep the row as "
-            f"unlabelled, give {option('allow_missing', True)}"
+            "unlabelled, give allow_missing=True"
         )
     # Among numbers, words that never recur are stray lines; recurring ones are classes.
     odd = texts[is_word]
@@ -267,7 +267,7 @@ def _check_spelled_alike(name: str, labels: Any, gists: Any) -> None:
         if seen.setdefault(gist, label) != label:
             raise ValueError(
                 f"{name} has both {seen[gist]!r} and {label!r}: spell them alike if they are "
-                f"one class, or give {option('as_text', True)} if they are two"
+                "one class, or give as_text=True if they are two"
             )
 
 
@@ -279,7 +279,7 @@ def _check_length(array: Any, name: str, content: Any, layout: Layout, expected:
         hint = layout.other_orientation()
     elif isinstance(content, Table) and found - expected == (-1 if content.header else 1):
         what = "data" if content.header else "a header"
-        hint = f"; if its first line is {what}, give {option('header', not content.header)}"
+        hint = f"; if its first line is {what}, give header={not content.header}"
     elif layout.items == "rows" and array.ndim == 1:
         hint = "; check that the features have one item in each row"
     raise ValueError(f"{name} has {found} items where {expected} are expected{hint}")

@@ -13,7 +13,7 @@ from rpsa_cvx.data.columns import is_identifier
 from rpsa_cvx.data.named_array import NamedArray
 from rpsa_cvx.readers import cells
 from rpsa_cvx.readers.cells import counts_up, excerpt, is_word, spelling
-from rpsa_cvx.readers.options import Layout, either, option
+from rpsa_cvx.readers.options import Layout
 
 INDEX_HEADINGS = ("", "unnamed: 0", "id", "index", "name")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average)\W*", re.IGNORECASE)
@@ -96,7 +96,8 @@ class Table:
             but = f", but repeats {excerpt(repeats.iloc[:1])}" if len(repeats) else ""
             raise self.error(
                 f"has a first column ({excerpt([corner, *column.iloc[:4]])}) that may be an index "
-                f"of row names or numbers{but}: {either('index_column')}"
+                f"of row names or numbers{but}: give index_column=True if it is, or "
+                "index_column=False if it is data"
             )
         return False
 
@@ -110,7 +111,7 @@ class Table:
     def _take_index(self, place: int) -> None:
         self.index_place, self.places = place, [c for c in self.places if c != place]
         if not self.places:
-            raise self.error(f"has only an index column: give {option('index_column', False)}")
+            raise self.error("has only an index column: give index_column=False")
         if self.header is None and self._heads_index(place):
             self.header = True
         if self.body[place].hasnans:  # with no name either, an empty row is no item
@@ -123,7 +124,7 @@ class Table:
         if place in self.nested:
             raise self.error(
                 f"has records or lists of different lengths in its column {self.top[place]!r}; to "
-                f"leave it out, give {option('drop', self.top[place])}"
+                f"leave it out, give drop={self.top[place]!r}"
             )
         column = self.body[place]
         if spelled and self.respell and not pd.api.types.is_string_dtype(column.dropna()):
@@ -197,9 +198,9 @@ class Table:
         cell = spelling(column.iloc[row])
         hint = cells.remedy(cell)
         if row == 0 and not self.header and any(map(is_word, self.top)):
-            hint = hint or f"; if that line is a header, give {option('header', True)}"
+            hint = hint or "; if that line is a header, give header=True"
         elif self.header and heading and bad[:, c].all():
-            hint = hint or f"; if that column is no feature, give {option('drop', heading)}"
+            hint = hint or f"; if that column is no feature, give drop={heading!r}"
         place = f"line {column.index[row]}, column {self.places[c] + 1}"
         raise self.error(
             f"has {repr(cell[:60]) if cell else 'an empty cell'} on {place}"
@@ -209,7 +210,8 @@ class Table:
     def maybe_header(self) -> ValueError:
         """The error for a first line that could be either a header or data."""
         return self.error(
-            f"begins with a line ({excerpt(self.top)}) that may be a header: {either('header')}"
+            f"begins with a line ({excerpt(self.top)}) that may be a header: give header=True if "
+            "it is, or header=False if it is data"
         )
 
     def error(self, fault: str) -> ValueError:
@@ -219,6 +221,6 @@ class Table:
         if len(full) and filled and len(filled) < max(2, counts.max() - 1) and is_word(filled[0]):
             fault = (
                 f"begins with a short line ({excerpt(filled)}); to pass over a title, give "
-                f"{option('skip_rows', int(full[0]) - 1)}. As it is, it {fault}"
+                f"skip_rows={int(full[0]) - 1}. As it is, it {fault}"
             )
         return ValueError(f"{self.path} {fault}")

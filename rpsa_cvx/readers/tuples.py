@@ -12,7 +12,7 @@ from rpsa_cvx.data.tables import from_table, role_columns
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import to_dense, unpack_views
 from rpsa_cvx.readers.cells import counts_up, is_word, numbers, spellings
-from rpsa_cvx.readers.options import Layout, option
+from rpsa_cvx.readers.options import Layout
 from rpsa_cvx.readers.read import Source, as_view, load
 from rpsa_cvx.readers.table import INDEX_HEADINGS, Table
 
@@ -107,10 +107,8 @@ def _read(
     if rows.shape[1] != width:
         hint = options.other_orientation() if len(rows) == width else ""
         if lines is not None and rows.shape[1] > width:
-            hint += f"; if the first column numbers the rows, give {option('index_column', True)}"
-            hint += (
-                f"; to choose {width} of its columns, give {option('columns', list('ABC')[:width])}"
-            )
+            hint += "; if the first column numbers the rows, give index_column=True"
+            hint += f"; to choose {width} of its columns, give columns={list('ABC')[:width]!r}"
         raise ValueError(f"{source} must have {width} indices in a row, not {rows.shape[1]}{hint}")
     lengths = lengths or [n_rows(X) for X in arrays]
     tuples = _by_row(kind, rows, str(source), lines, views, index_base, lengths)
@@ -139,7 +137,7 @@ def _take_columns(table: Table, width: int, weight: Any, known: list[pd.Index]) 
         if not order and not only_count and len(headings) == width == 3:
             raise table.error(
                 "has headings that do not say which item is which; name the anchor, the nearer "
-                f"and the farther item in that order, as in {option('columns', headings)}"
+                f"and the farther item in that order, as in columns={headings!r}"
             )
     table.places = weighing
     weights = np.asarray(table.numbers()).ravel() if weighing else None
@@ -175,10 +173,10 @@ def _by_row(
     if base is None and rows.min() > 0:
         raise ValueError(
             f"{name} has no index 0, so it may count from 0 or from 1: give "
-            f"{option('index_base', 1)} for MATLAB or R, or {option('index_base', 0)}"
+            "index_base=1 for MATLAB or R, or index_base=0"
         )
     base = base or 0
-    refuse(rows < base, f", so it does not count from 1: give {option('index_base', 0)}")
+    refuse(rows < base, ", so it does not count from 1: give index_base=0")
     if not len(lengths):
         if views is None:
             raise ValueError("views=None numbers the items through the views, so it needs lengths")
@@ -188,6 +186,6 @@ def _by_row(
     sizes = np.full(kind._width, sum(lengths)) if views is None else np.take(lengths, views)
     fault = f", but its columns have {sizes.tolist()} items to pick from"
     if not base and rows.min() > 0 and (rows <= sizes).all():
-        fault += f"; if it counts from 1, give {option('index_base', 1)}"
+        fault += "; if it counts from 1, give index_base=1"
     refuse(rows - base >= sizes, fault)
     return kind.coerce(rows - base, lengths) if views is None else kind(rows - base, views)

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,14 @@ def test_advice_for_triplets_and_for_one_variable_of_a_file(run, toy):
     views = "--view d.mat:At --view d.mat:B"
     run(f"evaluate m.npz {views} --triplets t.csv --for d.mat --items columns")
     assert "check --items" in run(f"evaluate m.npz {views} --triplets t.csv", status=2).stderr
+
+
+def test_advice_quotes_headings_and_files_for_the_shell(run, toy):
+    pd.DataFrame(toy[3], columns=["x", "it's", "z z"]).to_csv("my t.csv", index=False)
+    line = f"fit {AB} --triplets 'my t.csv' -o m.npz"
+    advice = run(line, status=2).stderr.partition("as in ")[2]
+    assert shlex.split(advice) == ["--for", "my t.csv", "--columns", "x,it's,z z"]
+    run(f"{line} {advice}")
 
 
 def test_options_apply_to_all_files_until_one_is_named(run, toy):

@@ -61,7 +61,7 @@ def test_mat_keeps_shapes_and_orientation(save_mat):
     for source in ("f.mat", "f.mat:Z"):
         with pytest.raises(ValueError, match=r"X \(5 x 3 double\)"):
             read_view(source)
-    with pytest.raises(ValueError, match=r"5 items where 3 .*items='columns' \(--items columns\)"):
+    with pytest.raises(ValueError, match=r"5 items where 3 .*items='columns'"):
         read_view("f.mat:X", n_items=3)
 
 
@@ -166,7 +166,7 @@ def test_one_table_saved_four_ways():
         frame.to_csv("f.csv", header=False, index=False, encoding=encoding)
         assert_array_equal(read_view("f.csv"), X, strict=True)
     frame.to_csv("f.csv", index=False)
-    with pytest.raises(ValueError, match=r"may be a header.*--header.*--no-header"):
+    with pytest.raises(ValueError, match=r"may be a header.*header=True.*header=False"):
         read_view("f.csv")
     assert_array_equal(read_view("f.csv", header=True), X)
     frame.to_csv("f.csv")

@@ -198,7 +198,9 @@ def test_the_error_says_how_positions_count(write):
 def test_triplet_headings(write):
     assert read_triplets(write("anchor,neg,pos/0,2,1")).rows.tolist() == [[0, 1, 2]]
     assert read_triplets(write("V1,V2,V3/0,2,1")).rows.tolist() == [[0, 2, 1]]
-    with pytest.raises(ValueError, match=r"which item is which.*--columns left,middle,right"):
+    with pytest.raises(
+        ValueError, match=r"which item is which.*columns=.'left', 'middle', 'right'"
+    ):
         read_triplets(write("left,middle,right/0,2,1"))
 
 
