@@ -12,6 +12,7 @@ _PHRASES = {
     r"set_index\(('[^']*')\), drop it": r"--index-name \1, --drop it",
     r"AllTriplets\.graded orders items by a measurement, and LCFS": "--method lcfs",
     r"give them as text": "give --as-text",
+    r"transform_view embeds": "transform --as-view embeds",
     r"name their delimiter": "give --delimiter",
 }
 

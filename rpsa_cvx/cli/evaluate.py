@@ -59,21 +59,19 @@ def evaluate(
     """Measure a model's mAP in each direction, or its accuracy on triplets.
 
     With one view, each item queries the others. With neither labels nor triplets, the views
-    are plain pairs: only a row's counterpart is relevant.
+    are plain pairs: only a row's counterpart is relevant. Labels that LCFS reads as
+    measurements get a rank correlation.
 
     \b
     Examples:
       rpsa-cvx evaluate model.npz --view a.csv --view b.csv --labels y.csv
       rpsa-cvx evaluate model.npz --view a.csv --view b.csv --triplets t.csv --json
     """
-    from rpsa_cvx.cli.inputs import check_view_count
-
     if (conventions["k"] is None) != (conventions["normalization"] is None):
         raise ValueError("-k and --normalization go together")
     model = inputs.model(model_path, n_components=n_components)
     arrays, y = inputs.labelled_views()
     listed = inputs.tuples("triplets", arrays)
-    check_view_count(model, arrays)
     record: dict[str, Any] = {}
     lines: list[str] = []
     if inputs.labels or listed is None:
@@ -99,6 +97,11 @@ def _retrieval(
     from rpsa_cvx.metrics import evaluate_retrieval, rank_measures
 
     study = scored_study(model, views, y)
+    if study.is_measured:
+        if ks or any(conventions.values()):
+            raise ValueError("-k, --interpolation and --recall-at need classes, not measurements")
+        score = model.score(views, y, metric)
+        return {"rank_correlation": score}, [f"rank correlation {score:.4f} (chance 0), {metric}"]
     embeddings, labels = model._embed_study(study), study.labels()
     records, lines = [], []
     for q, g in directions(len(views)):

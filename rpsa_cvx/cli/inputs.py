@@ -217,25 +217,16 @@ class Inputs:
         return y if len(y) == n_items else read(n_items=n_items)
 
 
-def item_names(X: Any) -> Sequence[Any]:
+def item_names(X: Any) -> list[Any]:
     """What a view calls its items; failing that, their rows counted from 0."""
     index = index_of(X)
-    return range(X.shape[0]) if index is None else index.tolist()
+    return list(range(X.shape[0])) if index is None else index.tolist()
 
 
 def view_position(model: Any, view: str) -> int:
     """The position of a model's view, from its number or its name."""
     given = int(view) if view.isdecimal() else view
     return data_views.view_position(given, len(model.projections_), model.view_names_)
-
-
-def check_view_count(model: Any, views: list[Any], remedy: str = "") -> None:
-    """Refuse more or fewer views than the model has."""
-    if len(views) != len(model.projections_):
-        raise ValueError(
-            f"the model has {len(model.projections_)} view(s), but --view gives "
-            f"{len(views)}{remedy}"
-        )
 
 
 @contextmanager

@@ -48,41 +48,34 @@ def transform(
       rpsa-cvx transform model.npz --view a.csv --view b.csv -o embedded.mat
       rpsa-cvx transform model.npz --view b.csv --as-view 1 -o embedded.csv
     """
-    from rpsa_cvx.cli.inputs import check_view_count, item_names, view_position
-    from rpsa_cvx.data.names import item_names as names_of
+    from rpsa_cvx.cli.inputs import item_names, view_position
 
     inputs.check_output(output, [".csv", ".npz", ".mat"], model_path)
-    model = inputs.model(model_path)
+    model = inputs.model(model_path, n_components=n_components)
     arrays, _ = inputs.labelled_views()
     if as_view is not None and (fuse or len(arrays) > 1):
         raise ValueError("--as-view goes with one view alone, and without --fuse")
-    embedded: dict[Any, Any]
+    items = list(map(item_names, arrays))
     if as_view is not None:
         v = view_position(model, as_view)
-        embedded = {v: model.transform_view(arrays[0], v, n_components)}
+        embedded: dict[Any, Any] = {v: model.transform_view(arrays[0], v)}
+    elif fuse:
+        embedded, items = {"fused": model.fuse(arrays)}, [_fused_items(arrays, model.unmatched)]
     else:
-        check_view_count(model, arrays, "; --as-view embeds one view alone")
-        embedded = (
-            {"fused": model.fuse(arrays, n_components)}
-            if fuse
-            else dict(enumerate(model.transform(arrays, n_components)))
-        )
+        embedded = dict(enumerate(model.transform(arrays)))
     matrices = {v if fuse else f"view_{v}": Z for v, Z in embedded.items()}
-    if fuse:
-        items = rpsa_cvx.Views(arrays, model.unmatched)
-        arrays = [items[items.present.any(axis=1)]]
     named = {
-        "items" if fuse else f"items_{v}": [str(name) for name in item_names(X)]
-        for v, X in zip(embedded, arrays, strict=True)
-        if names_of(X) is not None
+        "items" if fuse else f"items_{v}": list(map(str, own))
+        for v, own in zip(embedded, items, strict=True)
+        if own != list(range(len(own)))
     }
     if as_json and output is None:
         console.print_json(matrices | named)
     elif output is None or output.lower().endswith(".csv"):
         rows = (
             (v, item, *z.tolist())
-            for (v, Z), X in zip(embedded.items(), arrays, strict=True)
-            for item, z in zip(item_names(X), Z, strict=True)
+            for (v, Z), own in zip(embedded.items(), items, strict=True)
+            for item, z in zip(own, Z, strict=True)
         )
         width = next(iter(embedded.values())).shape[1]
         write_csv(output, ["view", "item", *(f"z{c + 1}" for c in range(width))], rows)
@@ -93,6 +86,13 @@ def transform(
         if as_json:
             shapes = {name: Z.shape for name, Z in matrices.items()}
             console.print_json({"output": output, "shapes": shapes})
+
+
+def _fused_items(arrays: list[Any], unmatched: str) -> list[Any]:
+    """The names of the items that have any view or, failing that, their rows in the files."""
+    views = rpsa_cvx.Views(arrays, unmatched)
+    names = views.rows.max(axis=1) if views.index is None else views.index
+    return names[views.present.any(axis=1)].tolist()
 
 
 def _write_matrices(path: str, matrices: dict[str, Any], named: dict[str, list[str]]) -> None:

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from rpsa_cvx import metrics
 from rpsa_cvx._utils.checks import Array, check_count
 from rpsa_cvx.data.items import Items
+from rpsa_cvx.data.labels import check_classes
 from rpsa_cvx.data.names import take_rows
 from rpsa_cvx.data.study import Study
 from rpsa_cvx.data.supervision import draw_triplets
@@ -147,6 +148,8 @@ def _matched(
     estimator: Any, views: Any, y: Any, n_components: int | None
 ) -> tuple[Study, list[Array]]:
     study = scored_study(_last_step(estimator), views, y)
+    if study.is_measured:
+        check_classes(study.item_labels())
     if isinstance(estimator, CommonSpaceEstimator):  # which can do without a view
         return study, estimator._embed_study(study, n_components)
     return study, study.take(_embed(estimator, study.views, n_components))

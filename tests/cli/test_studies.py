@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from rpsa_cvx import LCFS, export_problem, load_model, load_problem, solve, testing, variants
 from rpsa_cvx.cli import main
+from rpsa_cvx.model_selection import retrieval_scorer
 from rpsa_cvx.workbench import checker
 
 AB = "--view a.csv --view b.csv"
@@ -91,6 +92,28 @@ def test_advice_for_a_missing_label(run, toy):
     fit = f"fit {AB} --labels y.csv -o m.npz"
     assert "give --unlabeled nan" in advice(run, fit)
     run(f"{fit} --unlabeled nan")
+
+
+def test_measurements_are_scored_by_their_order_and_never_as_classes(run, toy):
+    ages = toy[0][:, 0] + 40
+    np.savetxt("y.csv", ages)
+    run(f"fit {AB} --labels y.csv --method lcfs --metric euclidean -o m.npz")
+    model, line = load_model("m.npz"), f"evaluate m.npz {AB} --labels y.csv"
+    assert run(f"{line} --json")["rank_correlation"] == model.score(toy[:2], ages) > 0.5
+    assert "need classes" in advice(run, f"{line} --recall-at 1")
+    with pytest.raises(ValueError, match="measurements and not classes"):
+        retrieval_scorer(model, toy[:2], ages)
+
+
+@pytest.mark.parametrize("unmatched", ["drop", "keep"])
+def test_fused_items_keep_their_rows_in_the_files(run, toy, unmatched):
+    run(f"fit {AB} --labels y.csv --method lcfs -o m.npz")
+    for name, X in (("a.csv", toy[0]), ("b.csv", toy[1])):
+        np.savetxt(name, np.where(np.arange(24)[:, None] == 1, np.nan, X), delimiter=",")
+    found = run(f"transform m.npz {AB} --fuse --unmatched {unmatched} --json")
+    rows = list(map(int, found["items"]))
+    assert rows == [0, *range(2, 24)]
+    np.testing.assert_allclose(found["fused"], load_model("m.npz").fuse(toy[:2])[rows])
 
 
 def test_plain_pairs(run, toy):
