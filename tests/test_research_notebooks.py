@@ -2,13 +2,13 @@
 
 import ast
 import json
-import os
 import re
 from pathlib import Path
 
 import pytest
 
 import rpsa_cvx
+from tests.shared_kernel import shared_kernel
 from tests.stored_notebooks import assert_small_and_clean, code_cells, complaints, outputs_of
 
 ROOT = Path(__file__).parents[1]
@@ -52,31 +52,17 @@ def test_it_uses_only_public_names(path):
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    """One kernel for all, since importing takes about as long as a small run."""
-    nbclient = pytest.importorskip("nbclient", reason='needs pip install ".[notebooks]"')
-    empty = str(tmp_path_factory.mktemp("research"))  # no data there, and no download
-    environment = os.environ | {"RPSA_CVX_DATA": empty, "RPSA_CVX_QUICK": "1"}
-    environment["PYTHONPATH"] = str(ROOT)
-    environment.pop("MPLBACKEND", None)  # the kernel picks its inline backend
-    client = nbclient.NotebookClient(read(PATHS[0]))
-    with client.setup_kernel(env=environment, cwd=empty):
-        yield client
-
-
-def read(path):
-    return pytest.importorskip("nbformat").read(path, 4)
+def run():
+    with shared_kernel(RPSA_CVX_QUICK="1") as run:
+        yield run
 
 
 @pytest.mark.notebooks
 @each_notebook
-def test_it_runs_alone_without_the_real_data_and_says_so(path, client):
+def test_it_runs_alone_without_the_real_data_and_says_so(path, run, tmp_path):
     """Each notebook asserts for itself that its formulation passes ``verify``."""
-    client.nb = notebook = read(path)
-    first = code_cells(notebook)[0]
-    first.source = "%reset -f\n" + first.source  # it may use no name of an earlier notebook
-    for index, cell in enumerate(notebook.cells):
-        client.execute_cell(cell, index)
-    assert complaints(outputs_of(notebook)) == []
-    assert SMALL_RUN in printed(notebook)
-    assert count(notebook, "image/png") == count(read(path), "image/png")
+    stored = json.loads(path.read_bytes())
+    executed = run(stored, tmp_path, RPSA_CVX_DATA=str(tmp_path))  # no data there, and no download
+    assert complaints(outputs_of(executed)) == []
+    assert SMALL_RUN in printed(executed)
+    assert count(executed, "image/png") == count(stored, "image/png")

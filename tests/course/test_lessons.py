@@ -2,30 +2,24 @@
 
 import json
 import os
-import pickle
 import re
 import subprocess
 import sys
 from copy import deepcopy
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
 from rpsa_cvx.course.editions import label, lessons, source, student_edition, tagged
 from rpsa_cvx.course.grading import write_autograders
+from tests.shared_kernel import shared_kernel
 from tests.stored_notebooks import assert_small_and_clean, complaints, outputs_of
 
 ROOT = Path(__file__).parents[2]
 LESSONS = lessons()
-# In a process of its own, since otter leaves sockets open and its warnings are not ours to mend.
-GRADE = """
-import pickle, sys
-from otter.api import grade_submission
-results = grade_submission(sys.argv[1], sys.argv[2])
-scores = {name: results.get_score(name) for name in results.results}
-with open(sys.argv[3], "wb") as file:
-    pickle.dump((scores, results.notebook), file)
-"""
+# The otter test that an autograder holds for a check, at the point where otter would run it.
+GRADE = "print(__import__('otter').Notebook(tests_dir={folder!r}).check({name!r}).score)"
 
 each_lesson = pytest.mark.parametrize("name", LESSONS)
 
@@ -69,13 +63,19 @@ def autograders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def warmed_up(tmp_path_factory):
     """Environment variables that name a numba cache, which holds only what the warm-up compiles."""
-    environment = os.environ | {
+    variables = {
         "NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("numba")),
         "PYTHONPATH": str(ROOT),  # ahead of an autograder's own copy, which would compile afresh
     }
-    environment.pop("MPLBACKEND", None)  # the kernel picks its inline backend
-    subprocess.run([sys.executable, "-m", "rpsa_cvx.course.warm_up"], env=environment, check=True)
-    return environment
+    command = [sys.executable, "-m", "rpsa_cvx.course.warm_up"]
+    subprocess.run(command, env=os.environ | variables, check=True)
+    return variables
+
+
+@pytest.fixture(scope="module")
+def run(warmed_up):
+    with shared_kernel(**warmed_up) as run:
+        yield run
 
 
 def worked_through(lesson):
@@ -97,38 +97,49 @@ def worked_through(lesson):
     return notebook | {"cells": cells}
 
 
+def with_grading(notebook, tests):
+    """Follow each cell that asks otter for a test with a cell that prints that test's score."""
+    cells = []
+    for cell in notebook["cells"]:
+        cells += [cell]
+        for name in cell["metadata"].get("otter", {}).get("tests", []):
+            code = GRADE.format(folder=str(tests), name=name)
+            cells += [cell | {"source": code, "metadata": {"tags": ["score"]}, "id": name}]
+    return notebook | {"cells": cells}
+
+
 @pytest.mark.notebooks
 @each_lesson
 def test_a_lesson_runs_alone_without_compiling_and_only_its_solutions_pass_its_checks(
-    name, autograders, warmed_up, request, tmp_path
+    name, autograders, warmed_up, run, request, tmp_path, tmp_path_factory
 ):
-    submission, results = tmp_path / "submission.ipynb", tmp_path / "results.pickle"
-    notebook = worked_through(LESSONS[name])
-    text = json.dumps(notebook)
-    submission.write_text(text)
-    environment = dict(warmed_up)
-    if "datasets.load_" in text:
+    archive = tmp_path_factory.mktemp("autograder")
+    with ZipFile(autograders / f"{name}.zip") as zipped:
+        zipped.extractall(archive, [file for file in zipped.namelist() if file.startswith("tests")])
+    checks = [label(check) for check in tagged(LESSONS[name], "check")]
+    assert sorted(test.stem for test in archive.glob("tests/*")) == sorted(checks)
+    notebook = with_grading(worked_through(LESSONS[name]), archive / "tests")
+    data = str(tmp_path)  # no data there, and no download
+    if "datasets.load_" in json.dumps(notebook):
         request.getfixturevalue("real_data")
-    else:
-        environment["RPSA_CVX_DATA"] = str(tmp_path)  # no data there, and no download
-    cache = Path(environment["NUMBA_CACHE_DIR"])
+        data = os.path.abspath(os.environ["RPSA_CVX_DATA"])
+    cache = Path(warmed_up["NUMBA_CACHE_DIR"])
     before = set(cache.rglob("*.nbc"))
     assert before
 
-    command = [sys.executable, "-c", GRADE, submission, autograders / f"{name}.zip", results]
-    subprocess.run(command, env=environment, check=True)
+    executed = run(notebook, tmp_path, RPSA_CVX_DATA=data)
 
-    scores, executed = pickle.loads(results.read_bytes())
-    ours = {cell["id"] for cell in notebook["cells"]}  # the cells that otter adds log to stderr
-    executed.cells = [cell for cell in executed.cells if cell.id in ours]
-    assert len(executed.cells) == len(notebook["cells"])
     early = tagged(executed, "early")
     tasks = [cell for cell in tagged(LESSONS[name], "solution") if cell["cell_type"] == "code"]
     assert [cell.outputs[-1].get("ename") for cell in early] == ["NotImplementedError"] * len(tasks)
     for cell in early:
         cell.outputs.pop()
     assert complaints(outputs_of(executed)) == []
-    assert scores == {label(check): 1 for check in tagged(LESSONS[name], "check")}
+    scores = {
+        cell.id: float("".join(out.get("text", "") for out in cell.outputs).split()[-1])
+        for cell in tagged(executed, "score")
+    }
+    assert scores == dict.fromkeys(checks, 1)
     late = sorted(file.name for file in set(cache.rglob("*.nbc")) - before)
     assert not late, f"course/warm_up.py should compile {late}"
     if tagged(LESSONS[name], "live"):  # a slider shows its errors in its own output
@@ -136,3 +147,15 @@ def test_a_lesson_runs_alone_without_compiling_and_only_its_solutions_pass_its_c
         shown = [out for w in widgets["state"].values() for out in w["state"].get("outputs", [])]
         assert complaints(shown) == []
         assert any("image/png" in output.get("data", {}) for output in shown)
+
+
+@pytest.mark.notebooks
+def test_otter_gives_a_solved_lesson_full_marks(autograders, warmed_up, tmp_path):
+    """The whole of ``otter run``, in a kernel of its own. All archives are made alike."""
+    name, lesson = next(iter(LESSONS.items()))
+    (tmp_path / "mine.ipynb").write_text(json.dumps(worked_through(lesson)))
+    otter = [sys.executable, "-m", "otter", "run", "--autograder", autograders / f"{name}.zip"]
+    subprocess.run([*otter, "mine.ipynb"], cwd=tmp_path, env=os.environ | warmed_up, check=True)
+    tests = json.loads((tmp_path / "results.json").read_bytes())["tests"]
+    scores = {test["name"]: test["score"] for test in tests if "score" in test}
+    assert scores == {label(check): 1 for check in tagged(lesson, "check")}
