@@ -4,7 +4,6 @@ from collections import Counter
 from string import Template
 from typing import Any
 
-from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.model.formulation import Formulation
 from rpsa_cvx.model.losses import HardMargin
 from rpsa_cvx.model.notation import Applied, Formula, Notation, name, symbol
@@ -88,8 +87,7 @@ class _Paper:
             limits.append(_sum(prices) + " = 0")
         for a, f in parts:
             if not f.slope:
-                what = name(a.summand.term.name)
-                defined.append(rf"{a.multiplier}\text{{ has the multipliers of }} {what}")
+                defined.append(rf"{a.multiplier}\text{{ has the multipliers of }} {_called(a)}")
         if any("^*" in f.dual for _, f in parts):
             defined.append(r"f^*(y) = \textstyle\sup_x \langle y, x\rangle - f(x)" + _CONJUGATE)
         return _rows(r"\max", variables, terms, limits, defined)
@@ -134,20 +132,15 @@ def _known_formula(applied: Applied) -> Formula | None:
 
 def _own_variables(problem: Formulation, applied: list[Applied]) -> dict[str, list[str]]:
     """The symbols of the variables that each term with no formula owns."""
-    summands = [a.summand for a in applied if not _known_formula(a) and a.summand.term.has_cvxpy]
-    if not summands:
-        return {}
-    square = [problem.psd and s.role != "loss" and s.map.shape == problem.shape for s in summands]
-    arguments = [
-        cp.Variable(s.map.shape, symmetric=q) for s, q in zip(summands, square, strict=True)
-    ]
-    written = Written(summands, arguments, problem.model, live=True)
-    owned = {}
-    for s in summands:
-        trees = [*written.entries.get(s.name, ())[:1], *written.constraints.get(s.name, ())]
-        used = {id(variable) for tree in trees for variable in tree.variables()}
-        owned[s.name] = [symbol(k) for k, v in written.variables.items() if id(v) in used]
-    return owned
+    summands = [a.summand for a in applied if not _known_formula(a)]
+    written = Written.apart(problem, summands)
+    return {s.name: [*map(symbol, written.owned_by(s.name))] for s in summands}
+
+
+def _called(applied: Applied) -> str:
+    summand = applied.summand
+    is_fit = summand.is_quadratic and summand.role == "loss"
+    return r"\text{the squared error}" if is_fit else name(summand.term.name)
 
 
 def _is_constraint(applied: Applied) -> bool:

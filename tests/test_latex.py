@@ -70,6 +70,11 @@ def test_a_users_term_has_its_name_its_variables_and_a_starred_conjugate():
     assert r"-(\gamma_1 \mathrm{learnt\_margin})^*(-u, 0)" in to_latex(problem, dual=True)
 
 
+def test_least_squares_is_called_the_squared_error():
+    text = to_latex(LCFS.replace(regularizer=V.frobenius), dual=True)
+    assert text.count("the squared error") == 2 and text.count(r"\mathrm{frobenius}") == 1
+
+
 def test_the_multipliers_of_a_shared_variable_cancel():
     assert r"\zeta_{\rho, 2} + \zeta_{\rho, 3} = 0" in to_latex(problems()["shared variable"], True)
 

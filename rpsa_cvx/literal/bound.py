@@ -18,7 +18,6 @@ from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.literal.values import largest_share
 from rpsa_cvx.model.formulation import Formulation, Summand
 from rpsa_cvx.model.own import EigenvalueTerm, ProxTerm, SmoothLoss
-from rpsa_cvx.model.regularizers import EigenvaluesAtMost, TraceAtMost
 from rpsa_cvx.model.written import value_of
 
 _ROUNDING = 1e-13  # how far outside a cone or a domain float64 may leave a point, relatively
@@ -153,7 +152,7 @@ class Conjugates:
 
     def _within_domains(self, given: Multipliers, also_the_cone: bool = False) -> Multipliers:
         """The largest share of the multipliers whose conjugates are finite."""
-        free = {k: self._raised(k, Y) for k, Y in given.items() if k not in self.fixed}
+        free = {k: self._trimmed(k, Y) for k, Y in given.items() if k not in self.fixed}
         outside = [k for k in free if self.offset({k: free[k]}) == -np.inf]
         parts = [self.slack(own) for own in (free, self.fixed)] if also_the_cone else []
 
@@ -167,12 +166,9 @@ class Conjugates:
         share = 1.0 if holds(1.0) else largest_share(holds)
         return {k: share * Y for k, Y in free.items()} | self.fixed
 
-    def _raised(self, name: str, Y: Array) -> Array:
-        """A limit's multiplier without a negative part, whose rounding could swamp its price."""
-        if not isinstance(self.summands[name].term, TraceAtMost | EigenvaluesAtMost):
-            return Y
-        values, vectors = np.linalg.eigh((Y + Y.T) / 2)
-        return vectors * np.maximum(values, 0) @ vectors.T
+    def _trimmed(self, name: str, Y: Array) -> Array:
+        trimmed = self.summands[name].term.ability("trimmed", self.problem.model)
+        return Y if trimmed is None else trimmed(Y)
 
     def _checked(self, multipliers: Multipliers) -> Bound:
         slack, sizes = self.slack(multipliers)

@@ -31,18 +31,12 @@ class Values:
 
     def __init__(self, problem: Formulation) -> None:
         self.problem, self.summands = problem, problem.summands
-        writable = [s for s in self.summands if s.term.has_cvxpy]
-        arguments = [
-            cp.Variable(s.map.shape, symmetric=problem.psd and s in problem.penalties)
-            for s in writable
-        ]
-        self.written = Written(writable, arguments, problem.model, live=True)
+        self.written = Written.apart(problem, self.summands)
 
     @property
     def parameters(self) -> list[Any]:
         """The values of the users' cvxpy parameters, which may change at any time."""
-        trees = [*(value for value, _ in self.written.entries.values())]
-        trees += self.written.all_constraints
+        trees = [tree for s in self.summands for tree in self.written.trees(s.name)]
         return [np.asarray(p.value).tolist() for tree in trees for p in tree.parameters()]
 
     @property
@@ -122,7 +116,7 @@ class Values:
         own, given = self.written.variables, point.variables or {}
         if all(name in given and np.shape(given[name]) == own[name].shape for name in own):
             return point
-        owners = [s for s in self.summands if self._owns_variables(s.name)]
+        owners = [s for s in self.summands if self.written.owned_by(s.name)]
         if sum(np.prod(s.map.shape) for s in owners) > 10**6:
             raise TooLargeError(
                 "finding the terms' own variables takes at most a million margins or entries; "
@@ -131,10 +125,6 @@ class Values:
         program = Program(self.problem, owners, at=point.x)
         program.minimize(program.objective)
         return replace(point, variables=program.written.values())
-
-    def _owns_variables(self, name: str) -> bool:
-        trees = [*self.written.entries.get(name, ())[:1], *self.written.constraints.get(name, ())]
-        return any(v is not self.written.arguments[name] for t in trees for v in t.variables())
 
 
 def _times(point: Point, share: float) -> Point:

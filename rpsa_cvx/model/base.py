@@ -38,6 +38,8 @@ class Term:
         constraints under which it is finite. Without it, a conic solver finds the lower bound.
     ``clip(Y)``
         For an array, the nearest Y at which the conjugate is finite.
+    ``trimmed(Y)``
+        For an array, a multiplier that gives no worse a bound, and is safer from rounding.
 
     The fast solvers read only these, which take arrays:
 

@@ -300,6 +300,11 @@ class _Limit(Term):
     def largest_entry(self, budget: float) -> float:
         return float(getattr(self.bound, "value", self.bound) or np.inf)
 
+    def trimmed(self, Y: Array) -> Array:
+        """Without its negative part, which is free, and whose rounding could swamp the price."""
+        values, vectors = np.linalg.eigh((Y + Y.T) / 2)
+        return vectors * np.maximum(values, 0) @ vectors.T
+
     def conjugate(self, Y: Array) -> float:
         return self.limit * self.price(Y)  # type: ignore[attr-defined]
 

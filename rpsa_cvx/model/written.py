@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.cones import found
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.model.data import Model
-from rpsa_cvx.model.formulation import Summand
+from rpsa_cvx.model.formulation import Formulation, Summand
 
 _NUDGE = 1e-7
 
@@ -57,6 +57,16 @@ class Written:
         for summand, z in zip(summands, arguments, strict=True):
             self._write(summand, z, replace(model))
 
+    @classmethod
+    def apart(cls, problem: Formulation, summands: Sequence[Summand]) -> Self:
+        """Those that have a cvxpy form, each on a new variable in place of its argument."""
+        writable = [s for s in summands if s.term.has_cvxpy]
+        arguments = [
+            cp.Variable(s.map.shape, symmetric=problem.psd and s in problem.penalties)
+            for s in writable
+        ]
+        return cls(writable, arguments, problem.model, live=True)
+
     def _write(self, summand: Summand, z: Any, model: Model) -> None:
         name, what = summand.name, f"in the term {summand.term.name!r}, the {summand.role}"
         written = summand.term.write(summand.map.present(z), model)
@@ -92,6 +102,15 @@ class Written:
     def all_constraints(self) -> list[Any]:
         """Those of all the summands."""
         return [each for part in self.constraints.values() for each in part]
+
+    def trees(self, name: str) -> list[Any]:
+        """A summand's value, if it has one, and its constraints."""
+        return [*self.entries.get(name, ())[:1], *self.constraints.get(name, ())]
+
+    def owned_by(self, name: str) -> list[str]:
+        """The names of the :attr:`variables` that a summand uses."""
+        used = {id(leaf) for tree in self.trees(name) for leaf in _leaves(tree)}
+        return [own for own, variable in self.variables.items() if id(variable) in used]
 
     def values(self) -> dict[str, Any] | None:
         """The values that the last solve gave to the terms' own variables."""
