@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 import cvxpy as cp
@@ -17,12 +16,11 @@ from rpsa_cvx.solving.contracts import Problem, Start
 from rpsa_cvx.solving.monitor import Monitor
 from rpsa_cvx.solving.scorer import Scorer
 from rpsa_cvx.solving.solution import Solution
-from rpsa_cvx.solving.solve import solve
+from rpsa_cvx.solving.solve import installed_solvers, solve
 
 _COARSEST_ACCURACY, _FINEST_ACCURACY = 1e-6, 1e-13
 _TIGHTENING = 100
 _HAS_A_POINT = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
-_installed_solvers = cache(cp.installed_solvers)  # it tries to import each one at every call
 
 
 class OracleModel(Problem):
@@ -96,7 +94,7 @@ class OracleModel(Problem):
             If the formulation is infeasible or unbounded.
         """
         solver = self.default_solver if solver is None else str(solver).upper()
-        check_choice(solver, "solver", _installed_solvers())
+        check_choice(solver, "solver", installed_solvers())
         self._set_parameters(parameter_values)
         return solve(self, solver, tol, max_iter=max_iter, max_time=max_time)
 
@@ -130,17 +128,14 @@ class OracleModel(Problem):
     @property
     def solvers(self) -> list[Any]:  # type: ignore[override]
         named = [ConicSolver(self.name, self.default_solver)]
-        return [ConicSolver(solver, solver) for solver in _installed_solvers()] + named
+        return [ConicSolver(solver, solver) for solver in installed_solvers()] + named
 
     @property
     def scorer(self) -> Scorer:
         if self._scorer is None or self._scorer.problem is not self.problem:
-            self._scorer = LiteralScorer(self.problem)
+            own = vars(self.problem).get("scorer")  # which it may have made already
+            self._scorer = own if isinstance(own, LiteralScorer) else LiteralScorer(self.problem)
         return self._scorer
-
-    @property
-    def objective_at_zero(self) -> float:
-        return self.scorer.at_zero
 
     @property
     def negligible(self) -> float:

@@ -13,7 +13,7 @@ from rpsa_cvx.fast.core import Core, Multipliers, Plane
 from rpsa_cvx.fast.slopes import NoSubgradientError, Slopes
 from rpsa_cvx.model.data import Model
 from rpsa_cvx.model.formulation import Formulation, Summand
-from rpsa_cvx.model.written import Written, value_of
+from rpsa_cvx.model.written import Written
 
 MAX_ORDER, MAX_ENTRIES = 200, 200_000
 _MOST_ITERATIONS = 2000  # the next step starts from this one's answer, and the bounds do not use it
@@ -71,7 +71,8 @@ class Opaque:
     def value(self, arguments: Mapping[str, Array], variables: Any = None) -> float:
         """Their sum, whether or not the constraints hold."""
         self.written.assign(arguments, variables)
-        return sum(s.weight * float(np.sum(w * value_of(value))) for s, value, w in self._valued)
+        value = self.written.value
+        return sum(s.weight * float(np.sum(w * value(s.name))) for s, _, w in self._valued)
 
     def slopes(self) -> tuple[Array, dict[str, Array]]:
         """At the last :meth:`value`, a subgradient in their one argument and in their variables."""

@@ -52,6 +52,8 @@ class LCFSFormulation(Formulation):
     fits : list of lists of Summand
         Each view's losses.
     coupling_term : Summand or None
+    row_weight : float
+        That of the l21 norm: lambda1, times any weight that it was given.
     """
 
     symbol = "U"
@@ -169,6 +171,7 @@ class LCFSFormulation(Formulation):
             summands_of(self.fit, own, suffix=f" of view {v}")
             for v, own in enumerate(self.embedded)
         ]
+        self.row_weight = penalty.weight_of(L21_ROWS)
         self.coupling_term, both = None, Coupled(self.embedded, self.coupling)
         if self.lambda2:
             about = {"role": "coupling", "condition": "spectral slackness"}
@@ -180,11 +183,6 @@ class LCFSFormulation(Formulation):
     def is_least_squares(self) -> bool:
         """Whether the loss is a multiple of the poster's."""
         return self.fit.terms == (FROBENIUS,)
-
-    @property
-    def row_weight(self) -> float:
-        """That of the l21 norm: lambda1, times any weight that it was given."""
-        return self.lambda1 * self.penalty.weight_of(L21_ROWS)
 
     @property
     def is_l21(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.data.views import Matrix
 from rpsa_cvx.model.formulation import LinearMap, Point
@@ -53,7 +54,7 @@ class Embedded(LinearMap):
 
 
 class Coupled(LinearMap):
-    """``[X_a U_a, X_b U_b, ...]``, or ``X_a U_a - X_b U_b``: a sum of views in their places."""
+    """``[X_a U_a, X_b U_b, ...]``, or ``X_a U_a - X_b U_b``."""
 
     def __init__(self, views: Sequence[Embedded], coupling: str) -> None:
         self._views, self._is_difference = views, coupling == "difference"
@@ -62,30 +63,26 @@ class Coupled(LinearMap):
         # The trace norm's cone has this order, and a solver holds many matrices of it.
         self.n_coefficients = 125 * sum(self.shape) ** 2
 
-    @cached_property
-    def _parts(self) -> list[tuple[Embedded, Any]]:
-        c, width = self._views[0].shape[1], self.shape[1]
-        if self._is_difference:
-            places = [sign * sparse.eye_array(c, format="csr") for sign in (1, -1)]
-        else:
-            places = [sparse.eye_array(c, width, k=k, format="csr") for k in range(0, width, c)]
-        return list(zip(self._views, places, strict=True))
-
     def apply(self, U: Any) -> Any:
-        return sum(view.apply(U) @ place for view, place in self._parts)
+        Z = [view.apply(U) for view in self._views]
+        if self._is_difference:
+            return Z[0] - Z[1]
+        return np.hstack(Z) if isinstance(U, np.ndarray) else cp.hstack(Z)
 
     def adjoint(self, S: Any) -> Any:
-        return sum(view.adjoint(S @ place.T) for view, place in self._parts)
+        return sum(map(Embedded.adjoint, self._views, self.per_view(S)))
 
-    def per_view(self, S: Array) -> list[Array]:
+    def per_view(self, S: Any) -> list[Any]:
         """What each view's embedding has of a multiplier."""
-        return [S @ place.T for _, place in self._parts]
+        if self._is_difference:
+            return [S, -S]
+        c = self._views[0].shape[1]
+        return [S[:, first : first + c] for first in range(0, self.shape[1], c)]
 
     def joined(self, blocks: Sequence[Array]) -> Array:
         """The multiplier whose :meth:`per_view` is nearest to these."""
-        whole: Any = sum(G @ place for G, (_, place) in zip(blocks, self._parts, strict=True))
-        return whole * (self.shape[1] / sum(G.shape[1] for G in blocks))
+        return (blocks[0] - blocks[1]) / 2 if self._is_difference else np.hstack(blocks)
 
     def pull(self, S: Array) -> tuple[Array, Any]:
-        pulls = [view.pull(S @ place.T) for view, place in self._parts]
+        pulls = list(map(Embedded.pull, self._views, self.per_view(S)))
         return np.sum([own for own, _ in pulls], axis=0), sum(sizes for _, sizes in pulls)

@@ -112,6 +112,8 @@ class LCFSProblem(FastProblem, ConvexProblem):
 
     def primal(self, U: Sequence[Any]) -> float:
         """The objective at a list with one d_v x c matrix per view."""
+        if self.is_l21:
+            return self._primal(self.design, self._stacked(U, "U"))
         return super().primal(U)
 
     def dual(self, G: Sequence[Any]) -> float:
@@ -121,6 +123,9 @@ class LCFSProblem(FastProblem, ConvexProblem):
         ``T = [Y, Y, ...]`` and the concatenation, the bound is then
         ``1/2 |T|^2 - 1/2 sum_i max(0, sigma_i(G + T) - lambda2)^2``.
         """
+        if self.is_l21 and not isinstance(G, dict):
+            G = read_per_view(G, "G", [self.Y.shape] * len(self.views))
+            return self._dual_if_feasible(np.hstack(G))
         return super().dual(G)
 
     def gap(self, U: Sequence[Any], G: Sequence[Any]) -> float:
@@ -146,11 +151,13 @@ class LCFSProblem(FastProblem, ConvexProblem):
 
     def start_from(self, solution: Solution) -> Start:
         """Start from the solution of a problem with the same features and number of targets."""
-        shapes, G = [(X.shape[1], self.Y.shape[1]) for X in self.views], solution.dual_point
-        U = np.vstack(read_per_view(solution.projections, "warm_start", shapes))
+        U, G = self._stacked(solution.projections, "warm_start"), solution.dual_point
         if self.is_l21 and type(G) is tuple and np.shape(G[0]) == self.Y.shape:
             return Start(U, self.reduced.lower(np.hstack(G)))
         return Start(U)
+
+    def _stacked(self, U: Any, name: str) -> Array:
+        return np.vstack(read_per_view(U, name, [(X.shape[1], self.shape[1]) for X in self.views]))
 
     def rescore_primal(self, point: Array) -> Primal:
         """Score the stacked U."""

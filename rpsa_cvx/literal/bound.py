@@ -8,7 +8,7 @@ conjugates are finite.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from rpsa_cvx._utils.linalg import EPSILON
 from rpsa_cvx.literal.values import largest_share
 from rpsa_cvx.model.formulation import Formulation, Summand
 from rpsa_cvx.model.own import EigenvalueTerm, ProxTerm, SmoothLoss
-from rpsa_cvx.model.written import value_of
+from rpsa_cvx.model.written import evaluator
 
 _ROUNDING = 1e-13  # how far outside a cone or a domain float64 may leave a point, relatively
 _LEFT_OVER = 5e-13  # the same for the slack of a free variable, which the bound then pays for
@@ -47,27 +47,30 @@ class Conjugates:
 
     def __init__(self, problem: Formulation) -> None:
         self.problem, self.summands = problem, {s.name: s for s in problem.summands}
+        self._clips = {k: s.term.ability("clip", problem.model) for k, s in self.summands.items()}
+        self._forms: dict[str, Any] = {}
         linear = [s for s in self.summands.values() if s.term.is_linear]
         self.fixed = {s.name: self.clip(s, np.zeros(s.map.shape)) for s in linear}
 
     def clip(self, summand: Summand, Y: Array) -> Array:
         """The nearest multiplier at which a summand's conjugate is finite, if its term knows it."""
-        clip = summand.term.ability("clip", self.problem.model)
+        clip = self._clips[summand.name]
         return Y if clip is None else summand.costs * clip(_per_unit(Y, summand.costs))
 
     def price(self, summand: Summand, Y: Array) -> Array:
         """``(w f)*(Y) + <Y, b>``, entry by entry if the conjugate has a value for each."""
         term, model, y = summand.term, self.problem.model, _per_unit(Y, summand.costs)
-        if (clip := term.ability("clip", model)) and not term.is_linear:
+        if (clip := self._clips[summand.name]) and not term.is_linear:
             y, given = clip(y), y
             if np.abs(y - given).max() > _ROUNDING * max(np.abs(y).max(), 1):
                 return np.array(np.inf)
         if term.is_linear:
             values = np.zeros(())
-        elif form := term.ability("conjugate_form", model):
-            expression, limits = form(cp.Constant(y))
+        elif hasattr(term, "conjugate_form"):
+            variable, evaluate, limits = self._form(summand)
+            variable.save_value(y)
             inside = clip or all(np.max(limit.violation()) <= _ROUNDING for limit in limits)
-            values = value_of(cp.Constant(0) + expression) if inside else np.array(np.inf)
+            values = evaluate() if inside else np.array(np.inf)
         else:
             with np.errstate(all="ignore"):
                 values = np.nan_to_num(term.numeric(model).conjugate(y), nan=np.inf, posinf=np.inf)
@@ -75,6 +78,14 @@ class Conjugates:
         if np.ndim(values):
             return costs * np.where(costs > 0, values, 0.0) + shifts
         return np.max(costs) * values + np.sum(shifts)
+
+    def _form(self, summand: Summand) -> Any:
+        """A conjugate in cvxpy. It is written once, unless it has a bound, which may change."""
+        if summand.name not in self._forms or summand.term.is_constraint:
+            y = cp.Variable(summand.map.shape)
+            value, limits = summand.term.ability("conjugate_form", self.problem.model)(y)
+            self._forms[summand.name] = y, evaluator(cp.Expression.cast_to_const(value)), limits
+        return self._forms[summand.name]
 
     def offset(self, multipliers: Mapping[str, Array]) -> float:
         """Minus the sum of the prices."""
@@ -93,11 +104,11 @@ class Conjugates:
         given, penalties = given | self.fixed, self.problem.penalties
         if quadratic := next((s for s in penalties if s.is_quadratic), None):
             given = {s.name: np.zeros(s.map.shape) for s in penalties} | given
-            rest = self._within_domains({k: Y for k, Y in given.items() if k != quadratic.name})
-            return self._minimum_of(quadratic, rest)
+            rest = {k: Y for k, Y in given.items() if k != quadratic.name}
+            return self._minimum_of(quadratic, *self._within_domains(rest))
         best = Bound(-np.inf, given)
         for multipliers in self._balanced(self.completed(given)):
-            found = self._checked(self._within_domains(multipliers, also_the_cone=True))
+            found = self._checked(*self._within_domains(multipliers, also_the_cone=True))
             best = max(best, found, key=lambda bound: bound.value)
         return best
 
@@ -108,7 +119,7 @@ class Conjugates:
                 given = given | {s.name: self.clip(s, -self.slack(given)[0])}
         return given
 
-    def _minimum_of(self, quadratic: Summand, rest: Multipliers) -> Bound:
+    def _minimum_of(self, quadratic: Summand, rest: Multipliers, offset: float) -> Bound:
         """``min w/2 |x - b|^2 + <slack, x>`` lies at ``(w b - slack)_+ / w`` (Eq. 11 and 12)."""
         (slack, sizes), w = self.slack(rest), quadratic.weight
         centre = w * quadratic.map.target + np.zeros_like(slack)
@@ -119,7 +130,7 @@ class Conjugates:
             kept = vectors * np.maximum(values, 0) @ vectors.T
         exact, raised = (np.sum(np.maximum(values + e, 0) ** 2) / (2 * w) for e in (0, error))
         constant = np.sum(centre**2) / (2 * w)
-        value, rounding = self.offset(rest) + constant - raised, raised - exact
+        value, rounding = offset + constant - raised, raised - exact
         multipliers = rest | {quadratic.name: kept - centre}
         return Bound(float(value), multipliers, float(rounding + 16 * EPSILON * constant))
 
@@ -150,33 +161,40 @@ class Conjugates:
         roots = np.sqrt(np.where(sizes > 0, sizes, EPSILON * (sizes.max() or 1.0)))
         return bool(np.linalg.eigvalsh(slack / np.outer(roots, roots))[0] >= -_ROUNDING)
 
-    def _within_domains(self, given: Multipliers, also_the_cone: bool = False) -> Multipliers:
-        """The largest share of the multipliers whose conjugates are finite."""
+    def _within_domains(
+        self, given: Multipliers, also_the_cone: bool = False
+    ) -> tuple[Multipliers, float]:
+        """The largest share of the multipliers whose conjugates are finite, and its offset."""
         free = {k: self._trimmed(k, Y) for k, Y in given.items() if k not in self.fixed}
-        outside = [k for k in free if self.offset({k: free[k]}) == -np.inf]
-        parts = [self.slack(own) for own in (free, self.fixed)] if also_the_cone else []
+        offsets = {k: self.offset({k: Y}) for k, Y in (free | self.fixed).items()}
+        outside = [k for k in free if offsets[k] == -np.inf]
+        is_tested = also_the_cone and self.problem.psd
+        parts = [self.slack(own) for own in (free, self.fixed)] if is_tested else []
 
         def holds(share: float) -> bool:
-            if parts and self.problem.psd:
+            if parts:
                 (slack, sizes), (constant, more) = parts
                 if not self._in_cone(share * slack + constant, share * sizes + more):
                     return False
             return self.offset({k: share * free[k] for k in outside}) > -np.inf
 
-        share = 1.0 if holds(1.0) else largest_share(holds)
-        return {k: share * Y for k, Y in free.items()} | self.fixed
+        if not outside and holds(1.0):
+            return free | self.fixed, sum(offsets.values())
+        share = largest_share(holds)
+        shrunk = {k: share * Y for k, Y in free.items()} | self.fixed
+        return shrunk, self.offset(shrunk)
 
     def _trimmed(self, name: str, Y: Array) -> Array:
         trimmed = self.summands[name].term.ability("trimmed", self.problem.model)
         return Y if trimmed is None else trimmed(Y)
 
-    def _checked(self, multipliers: Multipliers) -> Bound:
+    def _checked(self, multipliers: Multipliers, offset: float) -> Bound:
         slack, sizes = self.slack(multipliers)
         if not self._in_cone(slack, sizes):
             return Bound(-np.inf, multipliers)
         errors = np.linalg.norm(slack, axis=1) + EPSILON * sizes
         rounding = 0.0 if self.problem.psd else self.problem.reach(errors)
-        return Bound(self.offset(multipliers) - rounding, multipliers, rounding)
+        return Bound(offset - rounding, multipliers, rounding)
 
 
 @np.errstate(all="ignore")

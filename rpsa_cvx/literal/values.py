@@ -11,7 +11,7 @@ from rpsa_cvx._utils.checks import Array, TooLargeError
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.literal.program import Program, fits
 from rpsa_cvx.model.formulation import Formulation, Point, Summand
-from rpsa_cvx.model.written import Written, value_of
+from rpsa_cvx.model.written import Written
 
 _BESIDE = 1e-4  # a point that must shrink by more than this may have a nearer feasible one
 _HALVINGS = 12  # of the logarithm of a shortfall between 1e-16 and 1, which finds it to 1%
@@ -54,9 +54,9 @@ class Values:
         if not summand.term.has_cvxpy:
             values, costs = summand.term.numeric(self.problem.model).value(z), summand.costs
         elif summand.name in self.written.entries:
-            expression, weights = self.written.entries[summand.name]
+            weights = self.written.entries[summand.name][1]
             self.written.arguments[summand.name].save_value(z)
-            values, costs = value_of(expression), summand.weight * weights
+            values, costs = self.written.value(summand.name), summand.weight * weights
         else:
             return np.zeros(())
         return costs * np.where(costs > 0, values, 0.0)

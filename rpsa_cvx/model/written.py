@@ -1,7 +1,7 @@
 """Terms written out in cvxpy, with the variables that they own."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -53,6 +53,7 @@ class Written:
         self.variables: dict[str, Any] = {}
         self._live, self._given = live, {id(leaf) for z in arguments for leaf in _leaves(z)}
         self._stand_ins: dict[int, Any] = {}
+        self._evaluators: dict[str, Callable[[], Array]] = {}
         self._originals: list[Any] = []  # while they live, no other object can take their id
         for summand, z in zip(summands, arguments, strict=True):
             self._write(summand, z, replace(model))
@@ -132,6 +133,12 @@ class Written:
             given = np.asarray((variables or {}).get(name, np.zeros(variable.shape)), np.float64)
             variable.project_and_assign(given)
 
+    def value(self, name: str) -> Array:
+        """A summand's :attr:`entries` at the assigned values."""
+        if name not in self._evaluators:
+            self._evaluators[name] = evaluator(self.entries[name][0])
+        return self._evaluators[name]()
+
     def violations(self) -> dict[str, float]:
         """By how much the assigned values break each summand's constraints."""
         return {
@@ -174,17 +181,27 @@ def entry_weights(summand: Summand, shape: tuple[int, ...], model: Model) -> Any
     return float(weights[0])
 
 
-def value_of(expression: Any) -> Array:
-    """An expression's value, which is infinite outside its atoms' domains."""
-    for parameter in expression.parameters():
-        _value_of_parameter(parameter)
-    with np.errstate(all="ignore"):
-        for limit in expression.domain:
+def evaluator(expression: Any) -> Callable[[], Array]:
+    """A function that gives an expression's present value, or infinity outside its domain."""
+    parameters = expression.parameters()
+    domain = [limit for limit in expression.domain if not _always_holds(limit)]
+
+    @np.errstate(all="ignore")
+    def evaluate() -> Array:
+        for parameter in parameters:
+            _value_of_parameter(parameter)
+        for limit in domain:
             rounding = 1e-14 * np.abs(limit.args[0].value).max() if isinstance(limit, cp.PSD) else 0
             if _violation(limit).max() > rounding:
                 return np.full(expression.shape, np.inf)
         value = np.asarray(expression.value, dtype=np.float64)
-    return np.where(np.isnan(value), np.inf, value)
+        return np.where(np.isnan(value), np.inf, value)
+
+    return evaluate
+
+
+def _always_holds(limit: Any) -> bool:
+    return not list(_leaves(limit)) and not _violation(limit).any()
 
 
 def _value_of_parameter(parameter: Any) -> Any:

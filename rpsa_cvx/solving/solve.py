@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
 from rpsa_cvx._utils.checks import TooLargeError, check_choice, check_count, check_number
+from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.solving.contracts import Problem, Start, check_problem
 from rpsa_cvx.solving.monitor import Monitor
 from rpsa_cvx.solving.solution import Iteration, Solution
@@ -195,7 +197,7 @@ def choose(problem: Problem, solver: Any) -> tuple[Problem, Solver]:
         return problem, found
     if hasattr(problem, "problem"):  # a model, given with a solver of the problem behind it
         return choose(problem.problem, solver)
-    if found is None and (entry := first_oracle(problem)) and _is_conic_solver(solver):
+    if found is None and (entry := first_oracle(problem)) and solver.upper() in installed_solvers():
         return choose(entry.build(problem), solver)
     raise ValueError(
         f"solver {getattr(solver, 'name', solver)!r} does not solve this problem; use 'auto' or "
@@ -211,7 +213,7 @@ def _by_name(problem: Problem, name: str) -> Any:
     return named[0] if named else None
 
 
-def _is_conic_solver(name: str) -> bool:
-    from cvxpy import installed_solvers
-
-    return name.upper() in installed_solvers()
+@cache  # cvxpy tries to import each one at every call
+def installed_solvers() -> list[str]:
+    """The names of the conic solvers that cvxpy can run."""
+    return cp.installed_solvers()

@@ -85,10 +85,14 @@ class FastProblem(LCFSFormulation):
 
     def dual_on_all_rows(self, reduced: Array) -> Dual:
         """The same for its dual point."""
-        design, G = self.design, self.reduced.lift(reduced)
+        G = self.reduced.lift(reduced)
+        blocks = tuple(G[:, columns].copy() for _, columns in self.design.blocks)
+        return Dual(self._dual_if_feasible(G), blocks)
+
+    def _dual_if_feasible(self, G: Array) -> float:
+        design = self.design
         feasible = row_norms(design.correlate(G)) <= self._correlation_limits(design, _ROUNDING)
-        value = self._dual(design, G) if feasible.all() else -np.inf
-        return Dual(value, tuple(G[:, columns].copy() for _, columns in design.blocks))
+        return self._dual(design, G) if feasible.all() else -np.inf
 
     def _primal(self, design: Design, U: Array) -> float:
         Z = design.embed(U)
