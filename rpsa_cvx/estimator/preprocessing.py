@@ -68,14 +68,7 @@ class FeatureMap:
             _check_range(X, name, _RANGE_TO_USE)
             return cls(X.shape[1], None, None, None)
         _check_range(X, name, RANGE_TO_SCALE)
-        before = Scaling.learn(
-            X,
-            preprocessing != "center",
-            by_column=preprocessing in ("auto", "standardize"),
-            floored=preprocessing == "auto",
-            keep_constant=keep_constant,
-        )
-        return cls(X.shape[1], before, None, None)
+        return cls(X.shape[1], Scaling.learn(X, preprocessing, keep_constant), None, None)
 
     def scaled(self, X: Matrix, name: str, keep_sparse: bool = False) -> Matrix:
         """Training rows after the first scaling. Rows that are kept sparse are not centred."""
@@ -97,7 +90,7 @@ class FeatureMap:
         if not preprocessing or kernel.kernel == "linear":
             return learnt, X
         # One factor for all columns: scaling each would replace the kernel by another.
-        after = Scaling.learn(X, preprocessing != "center", by_column=False)
+        after = Scaling.learn(X, "center" if preprocessing == "center" else "scale")
         return replace(learnt, after=after), after.apply(X)
 
     def features(self, X: Matrix, name: str) -> Array:

@@ -24,20 +24,12 @@ class Scaling:
     factor: Array
 
     @classmethod
-    def learn(
-        cls,
-        X: Matrix,
-        standardize: bool,
-        *,
-        by_column: bool = True,
-        keep_constant: bool = False,
-        floored: bool = False,
-    ) -> "Scaling":
-        """Centre, and if ``standardize`` make the variances of the columns add up to 1.
+    def learn(cls, X: Matrix, how: str, keep_constant: bool = False) -> "Scaling":
+        """Centre, and unless ``how`` is ``"center"`` make the columns' variances add up to 1.
 
         With ``keep_constant`` and one factor for all columns, constant columns get it too, so that
-        new rows keep what they have there. For ``floored``, see :func:`_floored`. Sparse rows
-        are never made dense.
+        new rows keep what they have there. For ``"auto"``, see :func:`_floored`. Sparse rows are
+        never made dense.
         """
         highest, lowest = _extremes(X)
         size = np.maximum(highest, -lowest)
@@ -47,15 +39,14 @@ class Scaling:
         mean, spread = mean * size, spread * size
         used = varies | (highest == lowest) if keep_constant else varies
         factor = used.astype(np.float64)
-        if standardize and varies.any():
-            own = spread[varies]
-            if not by_column:
-                factor /= own.max() * np.linalg.norm(own / own.max())
-            else:
-                limits = lowest[varies], highest[varies]
-                divisors = _floored(own, mean[varies], *limits) if floored else own
-                factor = varies.astype(np.float64)
-                factor[varies] /= divisors * np.linalg.norm(own / divisors)
+        own = spread[varies]
+        if how == "scale" and varies.any():
+            factor /= own.max() * np.linalg.norm(own / own.max())
+        elif how != "center" and varies.any():
+            limits = lowest[varies], highest[varies]
+            divisors = _floored(own, mean[varies], *limits) if how == "auto" else own
+            factor = varies.astype(np.float64)
+            factor[varies] /= divisors * np.linalg.norm(own / divisors)
         return cls(mean, factor)
 
     def apply(self, X: Matrix) -> Array:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from rpsa_cvx import LCFS
 from rpsa_cvx.estimator import preprocessing
 from rpsa_cvx.estimator.preprocessing import FeatureMap, total_variance
 
@@ -75,3 +76,9 @@ def test_new_sparse_rows_get_the_training_statistics_in_blocks(how, monkeypatch)
 
 def test_total_variance_of_sparse_rows():
     assert total_variance(sparse.csr_array(X)) == pytest.approx(np.trace(np.cov(X.T, ddof=0)))
+
+
+def test_a_column_of_ones_that_centring_removes_gets_a_warning():
+
+    with pytest.warns(UserWarning, match="column of ones in view 1; use offset=True"):
+        LCFS().fit([X, np.c_[X, np.ones(30)]], X[:, 0] > 5)
