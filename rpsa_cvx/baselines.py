@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from rpsa_cvx._utils.checks import Array, check_choice, check_count, check_number, warn
 from rpsa_cvx.data.labels import Labels
-from rpsa_cvx.data.study import Study, match
+from rpsa_cvx.data.study import Study, match, without_label_columns
 from rpsa_cvx.data.supervision import neighbor_triplets
 from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.estimator import CommonSpaceEstimator, Training
@@ -54,7 +54,7 @@ class NoLearning(CommonSpaceEstimator):
     def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         if self.coordinates in SUPERVISED:
             return super()._match(views, y)
-        return match(views, unmatched=self.unmatched, paired=False)
+        return match(without_label_columns(views, y), unmatched=self.unmatched, paired=False)
 
     def _learn(self, training: Training) -> None:
         self.projections_ = (None,) * len(training.features)  # type: ignore[assignment]

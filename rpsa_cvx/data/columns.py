@@ -59,12 +59,11 @@ def without_labels(X: Any, y: Any, name: str) -> Any:
         return X
     known = {heading: table.index.get_level_values(level) for level, heading in _levels(table)}
     known |= _headed_columns(y)
-    dropped = []
-    for c, heading in enumerate(table.columns):
-        if heading in known and _same_values(table.iloc[:, c], known[heading]):
-            dropped.append(c)
-        elif is_identifier(heading):
-            _refuse_identifier(table.iloc[:, c], heading, name)
+    dropped = [
+        c
+        for c, (heading, column) in enumerate(table.items())
+        if heading in known and _same_values(column, known[heading])
+    ]
     if not dropped or len(dropped) == table.shape[1]:  # a view of the labels alone is meant
         return X
     warn(
@@ -96,12 +95,17 @@ def _same_values(column: pd.Series, values: Any) -> bool:
     return own.index.isin(other.index).all() or other.index.isin(own.index).all()  # items differ
 
 
-def _refuse_identifier(column: pd.Series, heading: str, name: str) -> None:
-    if column.dtype.kind in "iuf" and column.is_unique and not (column % 1).any():
-        raise ValueError(
-            f"column {heading!r} of {name} looks like an identifier: match rows by it with "
-            f"set_index({heading!r}), drop it or, if it is a feature, rename it"
-        )
+def check_no_identifier(X: Any, name: str) -> None:
+    """Refuse a column of distinct whole numbers whose heading says that it names the items."""
+    table = as_pandas(X)
+    if not isinstance(table, pd.DataFrame):
+        return
+    for heading, column in table.loc[:, list(map(is_identifier, table.columns))].items():
+        if column.dtype.kind in "iuf" and column.is_unique and not (column % 1).any():
+            raise ValueError(
+                f"column {heading!r} of {name} looks like an identifier: match rows by it with "
+                f"set_index({heading!r}), drop it or, if it is a feature, rename it"
+            )
 
 
 def same_label_columns(given: Sequence[Any], names: Sequence[str]) -> list[Any]:

@@ -9,7 +9,7 @@ from rpsa_cvx.data.all_triplets import AllTriplets
 from rpsa_cvx.data.comparisons import as_parts
 from rpsa_cvx.data.labels import Labels, is_per_view
 from rpsa_cvx.data.names import item_names
-from rpsa_cvx.data.study import common_order, match
+from rpsa_cvx.data.study import common_order, match, without_label_columns
 from rpsa_cvx.data.tables import resolve_table
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import Views
@@ -41,7 +41,7 @@ class Items(Views):
     """
 
     def __init__(self, views: Any, y: Any = None, triplets: Any = None, pairs: Any = None) -> None:
-        super().__init__(views)
+        super().__init__(views if y is None else without_label_columns(views, y))
         self.labels: list[Labels] | None = None
         self._paired = len(set(self.lengths)) == 1 and not is_per_view(y, self.lengths)
         if y is not None:

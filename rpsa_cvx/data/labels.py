@@ -1,6 +1,6 @@
 """Labels, and the one rule of relevance that samplers, problems and metrics share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -178,13 +178,13 @@ def check_classes(labels: Labels) -> None:
         )
 
 
-def labels_per_view(
-    y: Any, lengths: Sequence[int], encode: Callable[..., list[Labels]] = encode_labels
-) -> list[Labels]:
+def labels_per_view(y: Any, lengths: Sequence[int]) -> list[Labels]:
     """Encode ``y``: one set of labels for paired views, or a list with one set per view."""
     if y is None:
         raise ValueError("y is required: one label per item, or a list of labels per view")
-    encoded = encode(y) if is_per_view(y, lengths) else encode([y], ["y"]) * len(lengths)
+    encoded = (
+        encode_labels(y) if is_per_view(y, lengths) else encode_labels([y], ["y"]) * len(lengths)
+    )
     for v, (labels, length) in enumerate(zip(encoded, lengths, strict=True)):
         if len(labels) != length:
             raise ValueError(f"view {v} has {length} rows, but it has {len(labels)} labels in y")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_per_item, check_real
+from rpsa_cvx.data.columns import without_labels
 from rpsa_cvx.data.labels import (
     Labels,
     class_weights,
@@ -22,7 +23,7 @@ from rpsa_cvx.data.labels import (
 )
 from rpsa_cvx.data.named_array import as_pandas
 from rpsa_cvx.data.names import ABSENT, UNMATCHED, find, item_names, n_rows, rows_in, take_rows
-from rpsa_cvx.data.views import Views, blank_rows, to_dense, unpack_views, view_labels
+from rpsa_cvx.data.views import Views, blank_rows, packed_like, to_dense, unpack_views, view_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,6 +270,13 @@ def _of_view(
         return given[v], lambda own, title, how: rows_in(X, own, name, title, how)[order]
     # What is given once for all views follows the first view, not this one.
     return given, lambda own, title, how: rows_in(take_rows(X, order), own, name, title, how)
+
+
+def without_label_columns(views: Any, y: Any) -> Any:
+    """The views, less any column that repeats their labels or their index."""
+    arrays, names = unpack_views(views)
+    own = y if is_per_view(y, arrays) else [y] * len(arrays)
+    return packed_like(views, list(map(without_labels, arrays, own, view_labels(len(own), names))))
 
 
 def common_order(arrays: Sequence[Any]) -> list[IntArray]:

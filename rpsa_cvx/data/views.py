@@ -221,6 +221,13 @@ def unpack_views(views: Any) -> tuple[list[Any], tuple[str, ...] | None]:
     return list(views), None
 
 
+def packed_like(views: Any, arrays: Sequence[Any]) -> Any:
+    """Other arrays for the same rows, in the kind of container that ``views`` is."""
+    if isinstance(views, Views):
+        return views.with_arrays(arrays)
+    return dict(zip(views, arrays, strict=True)) if isinstance(views, Mapping) else list(arrays)
+
+
 def view_position(view: int | str, n_views: int, names: Sequence[str] | None) -> int:
     """Return the position of a view that is given by position or by name."""
     if isinstance(view, str) and names and view in names:
@@ -266,16 +273,6 @@ def check_views(views: Any) -> list[Matrix]:
     """Apply :func:`check_view` to a list, a dict or a :class:`Views`."""
     arrays, names = unpack_views(views)
     return [check_view(array, view_label(v, names)) for v, array in enumerate(arrays)]
-
-
-def check_paired(views: Sequence[Matrix], purpose: str) -> None:
-    """Refuse views that differ in length."""
-    for v, view in enumerate(views):
-        if view.shape[:1] != views[0].shape[:1]:
-            raise ValueError(
-                f"{purpose} needs views of the same length, but view 0 has "
-                f"{views[0].shape[0]} rows and view {v} has {view.shape[0]}"
-            )
 
 
 def to_dense(view: Matrix) -> Array:

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from rpsa_cvx import metrics
 from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, warn
-from rpsa_cvx.data.columns import column_names, learnt_columns, without_labels
+from rpsa_cvx.data.columns import check_no_identifier, column_names, learnt_columns
 from rpsa_cvx.data.comparisons import in_order_of
 from rpsa_cvx.data.labels import check_classes, is_per_view
 from rpsa_cvx.data.names import take_rows
-from rpsa_cvx.data.study import Study, match
+from rpsa_cvx.data.study import Study, match, without_label_columns
 from rpsa_cvx.data.views import (
     Matrix,
     Views,
@@ -264,8 +264,9 @@ class CommonSpaceEstimator(BaseEstimator):
 
     def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         """Say which rows are one item, and which label and weight are its own."""
-        says_unpaired = is_per_view(y, unpack_views(views)[0])
-        y = y if self._reads_labels or self.coordinates in SUPERVISED or says_unpaired else None
+        reads_labels = self._reads_labels or self.coordinates in SUPERVISED
+        if not (reads_labels or is_per_view(y, unpack_views(views)[0])):  # a list says "unpaired"
+            views, y = without_label_columns(views, y), None
         options = {"unmatched": self.unmatched, "unlabeled": self.unlabeled} | options
         study = match(views, y, sample_weight, **options)
         self._check_labels(study)
@@ -365,10 +366,9 @@ class CommonSpaceEstimator(BaseEstimator):
 
 def checked_views(study: Study) -> tuple[list[Matrix], list[str], list[tuple[str, ...] | None]]:
     """The rows in use, less any label column, with the views' names and their headings."""
-    arrays, view_names = unpack_views(study.views)
+    arrays, view_names = unpack_views(without_label_columns(study.views, study.y))
     names = view_labels(len(arrays), view_names)
-    for v, name in enumerate(names):
-        y = study.y if study.paired or study.y is None else study.y[v]
-        arrays[v] = without_labels(arrays[v], y, name)
+    for X, name in zip(arrays, names, strict=True):
+        check_no_identifier(X, name)
     views = [check_view(X, name) for X, name in zip(study.take(arrays), names, strict=True)]
     return views, names, [column_names(X) for X in arrays]

@@ -14,7 +14,7 @@ from rpsa_cvx._utils.moved import finder
 from rpsa_cvx.data.labels import Labels, encode_labels, has_fractions, labels_through, read_labels
 from rpsa_cvx.data.names import item_names
 from rpsa_cvx.data.study import align
-from rpsa_cvx.data.views import Matrix, check_paired, check_views, to_dense, unpack_views
+from rpsa_cvx.data.views import Matrix, Views, check_views, to_dense, unpack_views
 from rpsa_cvx.lcfs.maps import Coupled, Embedded, Stacked
 from rpsa_cvx.lcfs.notation import notation
 from rpsa_cvx.model.base import Sum, check_penalties, with_parameters
@@ -83,7 +83,7 @@ class LCFSFormulation(Formulation):
         self.views = (PreparedViews if isinstance(views, PreparedViews) else list)(
             check_views(views)
         )
-        check_paired(self.views, "LCFS")
+        Views(self.views)  # which refuses views of different lengths
         self._set_penalties(lambda1, lambda2, coupling)
         if Y is None:
             raise ValueError("Y is required: a label or a row of targets per item")

@@ -11,7 +11,7 @@ from rpsa_cvx.data.items import Items, labels_of
 from rpsa_cvx.data.labels import is_per_view, labels_per_view
 from rpsa_cvx.data.named_array import NamedArray
 from rpsa_cvx.data.names import index_of, labels_for
-from rpsa_cvx.data.views import Views, unpack_views
+from rpsa_cvx.data.views import packed_like, unpack_views
 from rpsa_cvx.estimator.preprocessing import per_view
 
 
@@ -26,6 +26,7 @@ class PerView(BaseEstimator):
     Examples
     --------
     >>> from sklearn.decomposition import PCA
+    >>> from rpsa_cvx import Views
     >>> PerView([PCA(2), None]).fit_transform(Views([np.eye(5), np.eye(5)]))
     Views(5 items; 0: 2 columns, 1: 5 columns)
     """
@@ -60,9 +61,7 @@ class PerView(BaseEstimator):
             raise ValueError(f"the views are {names}, but {self.view_names_} were learnt")
         steps = zip(self.transformers_, arrays, strict=True)
         arrays = [X if step is None else _named_like(X, step.transform(X)) for step, X in steps]
-        if isinstance(views, Views):
-            return views.with_arrays(arrays)
-        return dict(zip(names, arrays, strict=True)) if names else arrays
+        return packed_like(views, arrays)
 
     def fit_transform(self, views: Any, y: Any = None) -> Any:
         """Fit, and transform the training rows."""

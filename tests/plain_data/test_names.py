@@ -264,10 +264,20 @@ def test_an_item_may_lack_a_view(kind):
         assert len(model.make_problem(views, Y).pairs) == 18 + 18 + 12
 
 
-def test_a_label_or_an_identifier_is_never_a_feature():
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda views, y: LCFS().fit(views, y),
+        lambda views, y: baselines.CCA().fit(views, y),
+        lambda views, y: LCFS().fit(Items(views, y)),
+        lambda views, y: baselines.NoLearning().fit(views[:1], y),
+        lambda views, y: RPSA().fit(views, y, triplets=Triplets([[0, 0, 1], [1, 1, 2]])),
+    ],
+)
+def test_a_label_or_an_identifier_is_never_a_feature(fit):
     codes = pd.Series(LABELS, IDS, name="class")
     with pytest.warns(UserWarning, match="'class' .* is not used as a feature"):
-        model = LCFS().fit([A.assign(**{"class": codes}), B], codes)
+        model = fit([A.assign(**{"class": codes}), B], codes)
     assert model.feature_names_[0] == tuple(A.columns)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rpsa_cvx.data.items import Items
 from rpsa_cvx.data.names import labels_for, take_rows
-from rpsa_cvx.data.study import Study, match
+from rpsa_cvx.data.study import Study, match, without_label_columns
 from rpsa_cvx.data.tables import resolve_table
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import Views, unpack_views
@@ -98,7 +98,7 @@ class RPSA(RPSAEstimator):
                 "triplets"
             )
         given = given_supervision(views, self.unmatched, **given)
-        arrays, names = unpack_views(views)
+        arrays, names = unpack_views(without_label_columns(views, y))
         study = match(dict(zip(names, arrays, strict=True)) if names else arrays, paired=False)
         return replace(study, given=given)
 
