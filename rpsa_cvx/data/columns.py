@@ -28,6 +28,13 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return None if columns is None else tuple(map(str, columns))
 
 
+def columns_headed(headings: Sequence[Any], wanted: Any) -> list[int]:
+    """The positions of a heading: as it is spelled or, failing that, in any letter case."""
+    exact = [c for c, own in enumerate(headings) if own == wanted]
+    wanted = str(wanted).strip().casefold()
+    return exact or [c for c, own in enumerate(headings) if str(own).casefold() == wanted]
+
+
 def learnt_columns(X: Any, learnt: Sequence[str] | None, name: str) -> Any:
     """Pick from a table the columns that a model was fitted on, in the order that it knows."""
     columns = column_names(X)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rpsa_cvx._utils.checks import IntArray, check_choice
+from rpsa_cvx.data.columns import columns_headed
 from rpsa_cvx.data.comparisons import in_order_of
 from rpsa_cvx.data.named_array import as_pandas
 from rpsa_cvx.data.names import UNMATCHED, check_unique, find, item_names, n_rows
@@ -55,17 +56,15 @@ def role_columns(headings: Sequence[Any], width: int = 3) -> list[int] | None:
     return columns if all(len(fit) == 1 for fit in fits) and len(set(columns)) == width else None
 
 
-def item_columns(headings: Sequence[Any], width: int) -> list[int] | None:
-    """:func:`role_columns`, but three headings that do not tell are refused."""
+def item_columns(headings: list[Any], width: int, error: Any) -> list[int] | None:
+    """:func:`role_columns`, but three headings that neither tell nor count raise ``error``."""
     order = role_columns(headings, width)
-    if (
-        order is None
-        and width == len(_ROLES) == len(headings)
-        and any(isinstance(h, str) for h in headings)
-    ):
-        raise ValueError(
-            f"the headings {list(headings)} do not say which item is which; name the columns of "
-            "the anchor, the nearer and the farther item, or give them those three headings"
+    only_count = "".join(str(own).lstrip("VX") for own in headings) in ("012", "123")  # R has V1
+    are_words = any(isinstance(own, str) for own in headings) and not only_count
+    if order is None and are_words and width == len(_ROLES) == len(headings):
+        raise error(
+            "has headings that do not say which item is which; head them anchor, nearer and "
+            f"farther, or name those three in that order, as in columns={headings}"
         )
     return order
 
@@ -188,7 +187,7 @@ def _split(
     if weight is not None:
         table = table.iloc[:, np.delete(np.arange(table.shape[1]), place)]
     headings = table.columns.tolist()
-    order = item_columns(headings, width)
+    order = item_columns(headings, width, lambda fault: ValueError(f"the table {fault}"))
     if order is None and len(headings) != width:
         raise ValueError(
             f"the {noun} have the columns {headings}; say which {width} hold the items with "
@@ -199,9 +198,7 @@ def _split(
 
 def _position(table: pd.DataFrame, heading: Any, noun: str) -> int:
     headings = table.columns.tolist()
-    fits = [c for c, own in enumerate(headings) if own == heading] or [
-        c for c, own in enumerate(headings) if str(own).lower() == str(heading).lower()
-    ]
+    fits = columns_headed(headings, heading)
     if len(fits) != 1:
         raise ValueError(
             f"the {noun} need one column {heading!r}, but their columns are {headings}"

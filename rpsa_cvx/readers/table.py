@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rpsa_cvx.data.columns import is_identifier
+from rpsa_cvx.data.columns import columns_headed, is_identifier
 from rpsa_cvx.data.named_array import NamedArray
 from rpsa_cvx.readers import cells
 from rpsa_cvx.readers.cells import counts_up, excerpt, is_word, spelling
@@ -52,8 +52,7 @@ class Table:
                 return places[column]
             counting = "from 0" + ", after the index column" * (self.index_place is not None)
             raise self.error(f"has {len(places)} columns, so none is {column} (counted {counting})")
-        fits = [c for c in places if self.top[c] == column]
-        fits = fits or [c for c in places if self.top[c].casefold() == column.strip().casefold()]
+        fits = [places[c] for c in columns_headed([self.top[c] for c in places], column)]
         if len(fits) != 1:
             raise self.error(f"needs one column named {column!r}, but has {excerpt(self.top, 20)}")
         self.header = True

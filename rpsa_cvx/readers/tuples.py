@@ -8,10 +8,10 @@ import pandas as pd
 
 from rpsa_cvx._utils.checks import check_choice, first_place
 from rpsa_cvx.data.names import find, item_names, n_rows
-from rpsa_cvx.data.tables import from_table, role_columns
+from rpsa_cvx.data.tables import from_table, item_columns, role_columns
 from rpsa_cvx.data.triplets import Pairs, Triplets
 from rpsa_cvx.data.views import to_dense, unpack_views
-from rpsa_cvx.readers.cells import counts_up, is_word, numbers, spellings
+from rpsa_cvx.readers.cells import is_word, spellings
 from rpsa_cvx.readers.options import Layout
 from rpsa_cvx.readers.read import Source, as_view, load
 from rpsa_cvx.readers.table import INDEX_HEADINGS, Table
@@ -130,15 +130,8 @@ def _take_columns(table: Table, width: int, weight: Any, known: list[pd.Index]) 
     are_words = all(map(is_word, headings)) and not np.any(_are_among(headings, known))
     if table.header is None and (are_words or role_columns(headings, width)):
         table.header = True
-    order = None
-    if layout.columns is None and table.header:
-        order = role_columns(headings, width)
-        only_count = counts_up(numbers([own.lstrip("VX") for own in headings]))  # pandas' or R's
-        if not order and not only_count and len(headings) == width == 3:
-            raise table.error(
-                "has headings that do not say which item is which; name the anchor, the nearer "
-                f"and the farther item in that order, as in columns={headings!r}"
-            )
+    by_heading = layout.columns is None and table.header
+    order = item_columns(headings, width, table.error) if by_heading else None
     table.places = weighing
     weights = np.asarray(table.numbers()).ravel() if weighing else None
     table.places = [rest[c] for c in order] if order else rest
