@@ -141,8 +141,7 @@ def find_counterexample(
     solution = problem.as_solution(list(reference.primal.projections), reference.dual.point, tol)
     limits = {"tol": tol}
     # Where the objective is flat, a mended solver may be within tol and yet far from the optimum.
-    radius = reference.radius(solution.primal * (1 + _CLEARLY * tol), solution.primal) or 0.0
-    if report.max_distance < radius < np.inf:
+    if report.max_distance < (radius := reference.radius_at(_CLEARLY * tol)) < np.inf:
         limits["max_distance"] = float(f"{radius:.2g}")
     source = pytest_file(problem, solver, limits, _describe(problem, solution))
     return Counterexample(problem, report, solution, source, is_shrunk)

@@ -24,18 +24,20 @@ _FACTORS = {0: "zero", 0.5: "half as large", 2: "twice as large"}
 class Case:
     """A failed answer, and what is needed to diagnose it later. That may take some solves."""
 
-    problem: Problem
+    reference: Reference
     primal: Primal
     dual: Dual | None
-    optimum: Primal
-    optimal_dual: Dual
-    seconds_a_solve: float
     is_optimal: bool
     larger: "Case | None" = None  # the same failure on a problem where fewer mistakes look alike
 
+    @property
+    def problem(self) -> Problem:
+        """The one that the answer was meant for."""
+        return self.reference.scorer.problem
+
     def diagnose(self) -> tuple[str, ...]:
         """Sentences on the cause, and then on where the gap is."""
-        where = self.problem.scorer.locate(self.primal, self.dual or self.optimal_dual)
+        where = self.problem.scorer.locate(self.primal, self.dual or self.reference.dual)
         if self.is_optimal:
             return "The point itself is optimal, so only its multipliers are at fault.", *where
         if self.larger is not None:
@@ -46,7 +48,7 @@ class Case:
         return self._printed() or self._scaled() or self._solves_another()
 
     def _printed(self) -> str | None:
-        given, exact = map(self.problem.scorer.variable, (self.primal, self.optimum))
+        given, exact = map(self.problem.scorer.variable, (self.primal, self.reference.primal))
         sizes = np.floor(np.log10(np.where(given != 0, np.abs(given), np.abs(given).max() or 1.0)))
         for digits in range(2, _MOST_DIGITS):
             units = {"decimals": 10.0**-digits, "significant digits": 10 ** (sizes + 1 - digits)}
@@ -59,14 +61,14 @@ class Case:
         return None
 
     def _scaled(self) -> str | None:
-        optimum = self.optimum.point
+        optimum = self.reference.primal.point
         factor = inner(self.primal.point, optimum) / (inner(optimum, optimum) or 1.0)
         if self.primal.point.any() and self._explains(factor * optimum):
             return f"It is the optimum times {factor:.4g}."
         return None
 
     def _solves_another(self) -> str:
-        if self.seconds_a_solve > _SLOWEST_REFERENCE:
+        if self.reference.seconds > _SLOWEST_REFERENCE:
             return "This problem is too large to try others beside it; diagnose a small one."
         end, found = perf_counter() + _BUDGET, []
         for change, point in self._others():
@@ -82,14 +84,16 @@ class Case:
 
     def _explains(self, point: Any) -> bool:
         left, whole = (
-            np.linalg.norm(self.primal.point - own) for own in (point, self.optimum.point)
+            np.linalg.norm(self.primal.point - own) for own in (point, self.reference.primal.point)
         )
         return bool(left <= _EXPLAINED * whole)
 
     def _others(self) -> Iterator[tuple[str, Any]]:
         for label, names in self.problem.scalings.items():
             yield self._best_scaling(label, names)
-        for change, other in self.problem.lookalikes(self.primal.point, self.optimum.point):
+        for change, other in self.problem.lookalikes(
+            self.primal.point, self.reference.primal.point
+        ):
             yield change, _optimum_of(other)
 
     def _best_scaling(self, label: str, names: tuple[str, ...]) -> tuple[str, Any]:
@@ -101,7 +105,7 @@ class Case:
             changes = {name: factor * (value or is_off) for name, value in values.items()}
             return _optimum_of(self.problem.replace(**changes))
 
-        tried = [(0.0 if is_off else 1.0, self.optimum.point)]
+        tried = [(0.0 if is_off else 1.0, self.reference.primal.point)]
         factor, misses = 0.5, 0
         for _ in range(_SECANT_STEPS):
             if (point := optimum_at(factor)) is None:
@@ -127,7 +131,6 @@ class Case:
 
 def _optimum_of(problem: Problem) -> Any:
     try:
-        reference: Reference = ReferenceFinder(problem, 1e-6, 0.01, _SLOWEST_REFERENCE).find()
+        return ReferenceFinder(problem, 1e-6, 0.01, _SLOWEST_REFERENCE).find().primal.point
     except ValueError:  # a changed bound may leave no feasible point
         return None
-    return reference.primal.point

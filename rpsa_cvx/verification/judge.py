@@ -19,11 +19,14 @@ _SAME_BOUND = 1e-7  # two readings of one bound allow for rounding in different 
 class Judge:
     """The conditions for one problem."""
 
-    scorer: Scorer
     reference: Reference
     tol: float
     max_distance: float
-    seconds_a_solve: float
+
+    @property
+    def scorer(self) -> Scorer:
+        """The one that scored the reference."""
+        return self.reference.scorer
 
     def ran(self, name: str, outcome: Run, claims: bool = False) -> Verdict:
         """Judge what a solver returned or raised, and with ``claims`` the bounds that it gave."""
@@ -47,8 +50,9 @@ class Judge:
         if isinstance(measured, NotFiniteError):
             return Verdict(name, {"finiteness": str(measured)}, time=time)
         (primal, given), reference = measured, self.reference
-        if reference.gap > self.tol and not reference.size:  # it stopped before it left zero
-            reference = replace(reference, least_size=float(np.linalg.norm(primal.point)))
+        if reference.gap > self.tol:  # it may have stopped long before it reached its full size
+            size = max(reference.size, float(np.linalg.norm(primal.point)))
+            reference = replace(reference, size=size)
         sizes = {key: share(size, reference.size) for key, (size, _) in primal.violations.items()}
         failures = {key: primal.violations[key][1] for key in sizes if sizes[key] > self.tol}
         feasible = not failures
@@ -74,19 +78,18 @@ class Judge:
         # An answer that proves its own accuracy needs no reference, and without strong convexity
         # there may be other optima than the reference.
         if self.scorer.curvature and (radius is None or radius > self.max_distance):
-            failures |= self._nearness(distance)
+            failures |= self._nearness(reference, distance, gap)
 
         stationarity = parts.get("stationarity")
         if dual.implied is not None:
             stationarity = share(np.linalg.norm(primal.point - dual.implied), reference.size)
         case = None
         if failures.keys() & {"gap", "distance"}:
-            points = primal, given if own else None, reference.primal, reference.dual
             near = (
                 gap_of(self.scorer, primal, reference.dual) <= self.tol
                 and "distance" not in failures
             )
-            case = Case(self.scorer.problem, *points, self.seconds_a_solve, near)
+            case = Case(reference, primal, given if own else None, near)
         return Verdict(
             name,
             failures,
@@ -114,22 +117,17 @@ class Judge:
             )
         if not self.scorer.curvature:
             notes.append("The optimum need not be unique, so the distance is shown but not judged.")
-        if self._doubt > self.max_distance:
+        if (doubt := self.reference.doubt) > self.max_distance:
             notes.append(
-                f"The reference's gap proves only that it is within a relative {self._doubt:.1e} "
+                f"The reference's gap proves only that it is within a relative {doubt:.1e} "
                 "of the optimum, so a distance from it is evidence and not proof."
             )
-        return notes + [
-            f"{verdict.name} has no usable multipliers, so its gap and KKT residuals use the "
-            "reference's."
-            for verdict in verdicts
-            if verdict.gap is not None and not verdict.own_multipliers
-        ]
-
-    @property
-    def _doubt(self) -> float:
-        reference = self.reference
-        return reference.radius(reference.primal.upper, reference.dual.value) or 0.0
+        if names := [v.name for v in verdicts if v.gap is not None and not v.own_multipliers]:
+            notes.append(
+                f"There are no usable multipliers from {', '.join(names)}, so the gap and the KKT "
+                "residuals use the reference's."
+            )
+        return notes
 
     def _false_claims(
         self, solution: Solution, primal: Primal, dual: Dual | None
@@ -166,13 +164,16 @@ class Judge:
             if part > self.tol / len(parts)
         }
 
-    def _nearness(self, distance: float) -> dict[str, str]:
-        reference = self.reference
-        if reference.gap > self.tol and abs(distance - self.max_distance) <= self._doubt:
+    def _nearness(self, reference: Reference, distance: float, gap: float) -> dict[str, str]:
+        if reference.gap > self.tol and abs(distance - self.max_distance) <= reference.doubt:
             return {
                 "reference": f"the reference's own gap of {reference.gap:.1e} leaves the distance "
                 "undecided; raise max_time or tol, or standardise the features"
             }
-        if not distance <= self.max_distance:
-            return {"distance": f"it is a relative {distance:.1e} from the reference"}
-        return {}
+        if distance <= self.max_distance:
+            return {}
+        text = f"it is a relative {distance:.1e} from the reference"
+        if gap <= self.tol:
+            needed = reference.gap_needed(self.tol, self.max_distance)
+            text += f", though within tol; so flat an objective needs a gap of {needed:.0e}"
+        return {"distance": text}

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -68,20 +68,32 @@ def gap_of(scorer: Scorer, primal: Primal, dual: Dual) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A primal and a dual point, both scored afresh."""
+    """A primal and a dual point, both scored afresh.
+
+    Attributes
+    ----------
+    is_zero : bool
+        Whether zero is optimal, as nearly as float64 can tell.
+    size : float
+        What distances are relative to: the optimum's norm, unless the optimum is zero.
+    seconds : float
+        What finding it took.
+    """
 
     solver: str
     scorer: Scorer
     primal: Primal
     dual: Dual
-    is_zero: bool  # whether zero is optimal, as nearly as float64 can tell
-    least_size: float = 0.0
+    is_zero: bool
+    size: float
+    seconds: float = 0.0
 
     @classmethod
     def of(cls, solver: str, scorer: Scorer, primal: Primal, dual: Dual) -> "Reference":
         """Make the best of two scored points."""
         primal, is_zero = scorer.refine(primal, dual)
-        return cls(solver, scorer, primal, dual, is_zero)
+        size = np.sqrt(abs(scorer.at_zero)) if is_zero else np.linalg.norm(primal.point)
+        return cls(solver, scorer, primal, dual, is_zero, float(size))
 
     @property
     def gap(self) -> float:
@@ -89,11 +101,9 @@ class Reference:
         return gap_of(self.scorer, self.primal, self.dual)
 
     @property
-    def size(self) -> float:
-        """What distances are relative to: the optimum's norm, unless the optimum is zero."""
-        if self.is_zero:
-            return float(np.sqrt(abs(self.scorer.at_zero)))
-        return max(float(np.linalg.norm(self.primal.point)), self.least_size)
+    def doubt(self) -> float:
+        """How far it can itself be from the optimum, relatively, if that is known."""
+        return self.radius(self.primal.upper, self.dual.value) or 0.0
 
     def radius(self, primal: float, dual: float) -> float | None:
         """By strong convexity, how far a feasible answer can be from the optimum, relatively."""
@@ -102,11 +112,15 @@ class Reference:
         distance = abs(primal - dual) + EPSILON * abs(primal)
         return share(np.sqrt(2 * distance / self.scorer.curvature), self.size)
 
+    def radius_at(self, gap: float) -> float:
+        """The same for any answer with this relative gap, or 0 without strong convexity."""
+        return self.radius((1 + gap) * self.primal.value, self.primal.value) or 0.0
+
     def gap_needed(self, tol: float, max_distance: float) -> float:
-        """The gap that leaves a tenth of both tolerances in doubt."""
-        allowed = self.scorer.curvature * (max_distance / 10 * self.size) ** 2 / 2
+        """The gap that proves an answer within both tolerances."""
+        allowed = self.scorer.curvature * (max_distance * self.size) ** 2 / 2
         for_distance = share(allowed, abs(self.primal.value)) if self.scorer.curvature else tol
-        return min(tol / 10, max(for_distance, _CONIC_GAP if self.scorer.caveat else TIGHTEST_GAP))
+        return min(tol, max(for_distance, _CONIC_GAP if self.scorer.caveat else TIGHTEST_GAP))
 
 
 @dataclass
@@ -121,8 +135,6 @@ class ReferenceFinder:
         The oracle's run, if there was one.
     notes : list of str
         For the report, on how the reference was chosen.
-    seconds_a_solve : float
-        What finding it took.
     """
 
     problem: Problem
@@ -131,7 +143,6 @@ class ReferenceFinder:
     max_time: float | None
     oracle: Run | None = None
     notes: list[str] = field(default_factory=list)
-    seconds_a_solve: float = 0.0
     _best: Reference | None = None
 
     def find(self) -> Reference:
@@ -141,7 +152,7 @@ class ReferenceFinder:
         if not self._is_settled:
             self._solve_fast()
         by_oracle = getattr(getattr(self.oracle, "answer", None), "time", 0.0)  # without imports
-        best, self.seconds_a_solve = self._best, by_oracle + perf_counter() - began
+        best, seconds = self._best, by_oracle + perf_counter() - began
         assert best is not None
         if why and best is first:
             self.notes.append(f"{why} No other solver came nearer.")
@@ -155,11 +166,13 @@ class ReferenceFinder:
                 "The literal scorer cannot take all of this problem, so the figures rest on "
                 "functions that the fast solvers use."
             )
-        return best
+        return replace(best, seconds=seconds)
 
     @property
     def _target(self) -> float:
-        return self._best.gap_needed(self.tol, self.max_distance) if self._best else self.tol / 10
+        """The gap that leaves a tenth of both tolerances in doubt."""
+        tol = self.tol / 10
+        return self._best.gap_needed(tol, self.max_distance / 10) if self._best else tol
 
     @property
     def _is_settled(self) -> bool:

@@ -154,6 +154,25 @@ class TestPlantedMistakes:
         assert only(report).distance == pytest.approx(0.5, abs=0.01)
         assert verify(flat, 0 * best.A, tol=1e-4).failed == ["distance"]
 
+    def test_a_gap_within_tol_is_enough_for_an_answer_within_a_tenth(self):
+        flat = PROBLEM.replace(gamma1=1e-7, pairs=None)
+        best = solve(flat, tol=1e-12).A
+        near, far = (only(verify(flat, share * best, tol=1e-5)) for share in (0.95, 0.85))
+        assert near.ok and near.distance > 10 * 1e-5**0.5
+        assert list(far.failures) == ["distance"] and "needs a gap of" in far.failures["distance"]
+        assert verify(flat, 0.95 * best, tol=1e-5, max_distance=0.04).failed == ["distance"]
+
+    def test_a_solver_is_asked_for_the_gap_that_a_flat_objective_needs(self):
+        class Halving:
+            name = "halving"
+
+            def run(self, problem, monitor, start):
+                any(monitor.offer(self.name, (1 - 0.5**k) * best.A, best.u) for k in range(30))
+
+        flat = PROBLEM.replace(gamma1=1e-7, pairs=None)
+        best = solve(flat, tol=1e-12)
+        assert not solve(flat, Halving(), 1e-3).A.any() and verify(flat, Halving(), tol=1e-3).ok
+
     @pytest.mark.parametrize("mistake", [{"coupling": "concatenation"}, {"lambda1_factor": 0.5}])
     def test_the_wrong_lcfs(self, mistake):
         assert verify(COUPLED, outside_lcfs(COUPLED, **mistake)).failed == ["gap", "distance"]
@@ -333,14 +352,13 @@ class TestReference:
         assert unproved.reference_gap > 1e-6 and "reference" in unproved.failed
         assert "distance" not in unproved.failed and proved.ok
 
-    def test_a_reference_that_never_left_zero_sets_no_scale(self, right):
-        scorer = PROBLEM.scorer
-        zero = Reference(
-            "none", scorer, scorer.primal(0 * right[0]), scorer.dual(0 * right[1]), False
-        )
-        judge = Judge(scorer, zero, 1e-6, 1e-2, 0.0)
-        assert zero.size == 0 and judge.ran("right", Run(right, None, None)).ok
-        assert not judge.ran("half", Run((right[0] / 2, right[1]), None, None)).ok
+    @pytest.mark.parametrize("share", [0.0, 1e-9])
+    def test_a_reference_that_hardly_left_zero_sets_no_scale(self, right, share):
+        scorer, (A, u) = PROBLEM.scorer, right
+        short = Reference.of("none", scorer, scorer.primal(share * A), scorer.dual(share * u))
+        judge = Judge(short, 1e-6, 1e-2)
+        assert short.size < 1e-8 and judge.ran("right", Run(right, None, None)).ok
+        assert not judge.ran("half", Run((A / 2, u), None, None)).ok
 
 
 class TestReport:
