@@ -120,12 +120,8 @@ class Problem(ABC):
         or with the one factor W of ``A = W W'``. Without multipliers it has no gap.
         """
         point, multipliers = self.scorer.unpack(answer)
-        multipliers = multipliers if u is None else u
-        dual = Dual(-np.inf, None) if multipliers is None else self.scorer.dual(multipliers)
-        certificate = certify(self, self.scorer.primal(point), dual)
-        converged = certificate.gap is not None and certificate.gap <= tol
-        about: Any = {"status": "given", "solver": "answer", "history": (), "time": 0.0}
-        return Solution(**vars(certificate), converged=converged, **about)
+        scored = self.scorer.both(point, multipliers if u is None else u)
+        return certify(self, *scored, tol, status="given", solver="answer", history=(), time=0.0)
 
     def lookalikes(self, answer: Array, optimum: Array) -> Iterator[tuple[str, Self]]:
         """Problems that a mistake could have led to this answer, each with how it differs."""

@@ -1,6 +1,7 @@
 """What all iterative solvers share: keeping the best bounds, and deciding when to stop."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -38,7 +39,6 @@ class Monitor:
         self.stop_reason: str | None = None
         self._began = perf_counter()
         self._negligible = problem.negligible
-        self.scores_off_the_clock = False
         self._last_report, self._reserved, self._interrupted = 0.0, 0.0, False
 
     @property
@@ -92,9 +92,7 @@ class Monitor:
         ``answer`` and ``multipliers`` are in the forms that ``verify`` takes. Neither need be
         feasible, since the nearest feasible points are scored.
         """
-        began, scorer = perf_counter(), self.problem.scorer
-        primal, dual = scorer.primal(answer), scorer.dual(multipliers)
-        self._began += (perf_counter() - began) * self.scores_off_the_clock
+        primal, dual = self.problem.scorer.both(answer, multipliers)
         return self.record(solver, Bound(primal.upper, primal), Bound(dual.value, dual))
 
     def record(self, solver: str, primal: Bound, dual: Bound) -> bool:
@@ -141,25 +139,21 @@ class Monitor:
                 f"the solver ended without an iterate: {gave_up or 'no reason given'}"
             )
         problem, primal, dual = self.problem, self.primal.point, self.dual.point
-        certificate = certify(
+        solution = certify(
             problem,
             primal if isinstance(primal, Primal) else problem.rescore_primal(primal),
             dual if isinstance(dual, Dual) else problem.rescore_dual(dual),
-        )
-        converged = certificate.gap is not None and certificate.gap <= self.tol
-        status = self.stop_reason or gave_up or "stalled"
-        if converged:
-            status = CONVERGED
-        elif status == CONVERGED:
-            status = "the recomputed gap differs by rounding: float64 cannot certify this tolerance"
-        return Solution(
-            **vars(certificate),
-            converged=converged,
-            status=status,
+            self.tol,
+            status=CONVERGED,
             solver=" -> ".join(dict.fromkeys(entry.solver for entry in self.history)),
             history=tuple(self.history),
-            time=self.elapsed,
+            time=0.0,
         )
+        status = self.stop_reason or gave_up or "stalled"
+        if status == CONVERGED:
+            status = "the recomputed gap differs by rounding: float64 cannot certify this tolerance"
+        status = CONVERGED if solution.converged else status
+        return replace(solution, status=status, time=self.elapsed)
 
 
 def _is_true(returned: Any) -> bool:

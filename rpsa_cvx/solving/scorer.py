@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, check_real
-from rpsa_cvx.solving.solution import Certificate, Solution, relative_gap, relative_radius
+from rpsa_cvx.solving.solution import Solution, relative_gap, relative_radius
 
 TIGHTEST_GAP = 1e-11  # what float64 can certify on well-scaled data
 _DIVERGED = 1e100  # objectives square the entries
@@ -137,6 +137,11 @@ class Scorer(ABC):
         """An answer as a :class:`~rpsa_cvx.Solution` holds it."""
         return self.primal(answer).projections
 
+    def both(self, answer: Any, multipliers: Any) -> tuple[Primal, Dual]:
+        """Score an answer and its multipliers. Without any there is no lower bound."""
+        dual = Dual(-np.inf, None) if multipliers is None else self.dual(multipliers)
+        return self.primal(answer), dual
+
     def unpack(self, answer: Any) -> tuple[Any, Any]:
         """The primal point and the multipliers, if any, of a solution, a pair or a bare point."""
         if isinstance(answer, Solution):
@@ -161,18 +166,17 @@ class Scorer(ABC):
         return primal, relative_gap(self.at_zero, dual.value) <= TIGHTEST_GAP
 
 
-def certify(problem: Any, primal: Primal, dual: Dual) -> Certificate:
-    """Put the two bounds together. Without a lower bound there is no gap."""
+def certify(problem: Any, primal: Primal, dual: Dual, tol: float, **run: Any) -> Solution:
+    """Put the two bounds together with the facts of a run. Without a lower one there is no gap."""
     gap = relative_gap(primal.upper, dual.value, problem.negligible)
     variables = None if primal.variables is None else dict(primal.variables)
-    about: Any = {"variables": variables, "is_prepared": problem.is_prepared}
+    run |= {"converged": gap <= tol, "variables": variables, "is_prepared": problem.is_prepared}
     if dual.value == -np.inf and gap:
-        return Certificate(primal.projections, None, primal.upper, None, None, None, **about)
+        return Solution(primal.projections, None, primal.upper, None, None, None, **run)
     size = float(np.linalg.norm(primal.point))
     radius = relative_radius(primal.upper, dual.value, size, problem.curvature)
-    about |= {"multipliers": dual.multipliers, "caveat": dual.caveat}
-    bounds = primal.upper, dual.value, gap, radius
-    return Certificate(primal.projections, dual.point, *bounds, **about)
+    run |= {"multipliers": dual.multipliers, "caveat": dual.caveat}
+    return Solution(primal.projections, dual.point, primal.upper, dual.value, gap, radius, **run)
 
 
 def read_answer(values: Any, name: str, shape: tuple[int, ...]) -> Array:

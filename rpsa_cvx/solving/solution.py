@@ -1,7 +1,7 @@
 """What every solver returns: a point, and the two bounds that say how good it is."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -55,23 +55,7 @@ class Iteration(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
-    """A primal point and a dual point, scored by the problem: the first fields of a Solution."""
-
-    projections: tuple[Array, ...]
-    dual_point: Any
-    primal: float
-    dual: float | None
-    gap: float | None
-    radius: float | None
-    multipliers: dict[str, Any] | None = field(default=None, kw_only=True)
-    caveat: str | None = field(default=None, kw_only=True)
-    variables: dict[str, Any] | None = field(default=None, kw_only=True)
-    is_prepared: bool = field(default=False, kw_only=True)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution(Certificate):
+class Solution:
     """The answer of any solver to any problem.
 
     Attributes
@@ -112,11 +96,22 @@ class Solution(Certificate):
         Seconds spent solving.
     """
 
+    projections: tuple[Array, ...]
+    dual_point: Any
+    primal: float
+    dual: float | None
+    gap: float | None
+    radius: float | None
     converged: bool
     status: str
     solver: str
     history: tuple[Iteration, ...]
     time: float
+    _: KW_ONLY
+    multipliers: dict[str, Any] | None = None
+    caveat: str | None = None
+    variables: dict[str, Any] | None = None
+    is_prepared: bool = False
 
     def __post_init__(self) -> None:
         for array in (*self.projections, self.u):

@@ -89,15 +89,16 @@ def solve(
         if monitor.stop_reason is None:
             advice = "Standardise the features or raise tol"
             advice += "" if solver == "auto" else ", or use solver='auto'"
-        where = "short, with no gap"
-        if solution.gap is not None:
+        advice, where = getattr(algorithm, "advice", advice), "short, with no gap"
+        if solution.gap is not None and solution.dual is not None:
             where = f"at a gap of {solution.gap:.1e}, above the target {tol:.1e}"
-        warnings.warn(
-            f"{solution.solver} stopped {where}: {solution.status}. "
-            f"{getattr(algorithm, 'advice', advice)}.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+            if solution.gap > 1 and monitor.stop_reason is None:
+                advice += (
+                    f". The bounds are {solution.dual:.1e} and {solution.primal:.1e}; if the "
+                    "optimum is zero, no relative gap can close"
+                )
+        message = f"{solution.solver} stopped {where}: {solution.status}. {advice}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return solution
 
 

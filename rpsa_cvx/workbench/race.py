@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx._utils.checks import check_number
-from rpsa_cvx.solving.contracts import Problem, check_problem
+from rpsa_cvx.solving.contracts import Problem, Start, check_problem
 from rpsa_cvx.solving.monitor import Monitor
 from rpsa_cvx.solving.solution import relative_gap
 from rpsa_cvx.solving.solve import choose, solve
@@ -19,7 +19,6 @@ from rpsa_cvx.solving.solve import choose, solve
 _REFERENCE_SHARE = 0.01  # of tol, which is all that the shared lower bound may cost a solver
 
 _ALWAYS_SCORED, _RESOLUTION = 200, 1.01  # later iterates are scored once the time grows by 1%
-Trace = list[tuple[float, float]]  # seconds, and an upper bound
 
 
 def race(problems: Any, solvers: Any, tol: float = 1e-4, max_time: float = 60.0) -> pd.DataFrame:
@@ -37,7 +36,7 @@ def race(problems: Any, solvers: Any, tol: float = 1e-4, max_time: float = 60.0)
     tol : float
     max_time : float
         Seconds for each run. A function cannot be stopped, and a generator only between iterates.
-        After its 200th iterate, a generator is scored once for each further 1% of its time.
+        After the 200th, iterates are scored once for each further 1% of the time.
 
     Returns
     -------
@@ -69,27 +68,30 @@ def race(problems: Any, solvers: Any, tol: float = 1e-4, max_time: float = 60.0)
                     "optimum, which adds to every gap",
                     stacklevel=2,
                 )
-            course = _Course(problem, judged, reference.dual, tol, max_time)
-            rows += [{"problem": label, "solver": k} | course.run(v) for k, v in solvers.items()]
+            for name, solver in solvers.items():
+                heat = _Heat(judged, reference.dual, tol, max_time)
+                rows.append({"problem": label, "solver": name} | heat.run(solver, problem))
     return pd.DataFrame(rows)
 
 
-class _Course:
-    def __init__(
-        self, problem: Problem, judged: Problem, lower: float, tol: float, max_time: float
-    ) -> None:
-        self.problem, self.scorer, self.lower = problem, judged.scorer, lower
-        self.tol, self.max_time = tol, max_time
+class _Heat(Monitor):
+    """One solver on one problem. Its clock stands still while an offered iterate is scored."""
 
-    def run(self, solver: Any) -> dict[str, Any]:
-        trace: Trace = []
+    def __init__(self, judged: Problem, lower: float, tol: float, max_time: float) -> None:
+        super().__init__(judged, tol, None, max_time, lambda entry: self._gap(entry.primal) <= tol)
+        self.judged, self.lower, self.upper = judged, lower, -np.inf
+        self._stopped_at: float | None = None
+        self._scored_at, self._unscored = 0.0, tuple[Any, ...]()
+
+    def run(self, solver: Any, problem: Problem) -> dict[str, Any]:
+        """Its row of the table."""
         status, is_function = "stopped short", callable(solver) and not hasattr(solver, "run")
         try:
-            (self._run_function if is_function else self._run_solver)(solver, trace)
+            (self._run_function if is_function else self._run_solver)(solver, problem)
         except Exception as error:
             status = f"raised {type(error).__name__}: {error}"
-        history = np.array([(time, self._gap(upper)) for time, upper in trace]).reshape(-1, 2)
-        history[:, 1] = np.minimum.accumulate(history[:, 1])
+        trace = [(entry.time, self._gap(max(entry.primal, self.upper))) for entry in self.history]
+        history = np.array(trace).reshape(-1, 2)
         reached = history[history[:, 1] <= self.tol, 0]
         return {
             "status": "solved" if len(reached) else status,
@@ -100,58 +102,50 @@ class _Course:
         }
 
     def _gap(self, upper: float) -> float:
-        return relative_gap(upper, self.lower, self.problem.negligible)
+        return relative_gap(upper, self.lower, self._negligible)
 
-    def _upper(self, answer: Any) -> float:
-        return self.scorer.primal(self.scorer.unpack(answer)[0]).upper
-
-    def _run_function(self, function: Any, trace: Trace) -> None:
-        problem, spent, scored, upper = deepcopy(self.problem), 0.0, 0.0, np.inf
-        began = perf_counter()
+    def _run_function(self, function: Any, problem: Problem) -> None:
+        problem, self._began = deepcopy(problem), perf_counter()
         returned = function(problem)
         for answer in returned if isinstance(returned, Iterator) else [returned]:
-            spent += perf_counter() - began
-            # Scoring is off the clock, and could take far longer than cheap iterates do.
-            is_due = len(trace) < _ALWAYS_SCORED or spent >= min(
-                _RESOLUTION * scored, self.max_time
-            )
-            if is_due:
-                upper, scored = self._upper(answer), spent
-            trace.append((spent, upper))
-            if self._gap(trace[-1][1]) <= self.tol or spent >= self.max_time:
-                return
-            began = perf_counter()
-        if trace and scored < spent:
-            trace[-1] = spent, self._upper(answer)
+            if self.offer("", answer, None):
+                break
+        self._score_the_last()
 
-    def _run_solver(self, solver: Any, trace: Trace) -> None:
+    def _run_solver(self, solver: Any, problem: Problem) -> None:
         if isinstance(solver, str):  # compile and import first
-            solve(deepcopy(self.problem), solver, 0.1, max_iter=2, max_time=self.max_time)
-        problem = deepcopy(self.problem)
-        began = perf_counter()
-        problem, algorithm = choose(problem, solver)
-        setup = perf_counter() - began
-        solution = solve(
-            problem,
-            _OffTheClock(algorithm),
-            self.tol,
-            max_time=self.max_time,
-            callback=lambda entry: self._gap(entry.primal) <= self.tol,
-        )
+            solve(deepcopy(problem), solver, 0.1, max_iter=2, max_time=self.max_time)
+        problem, self._began = deepcopy(problem), perf_counter()
         # Its own figures stand only as far as its answer bears them out.
-        upper = self._upper(solution)
-        trace += [(setup + entry.time, max(entry.primal, upper)) for entry in solution.history]
+        (self.problem, algorithm), self.upper = choose(problem, solver), np.inf
+        with self.problem.solving():
+            reason = algorithm.run(self.problem, self, Start())
+        self._score_the_last()
+        scorer = self.judged.scorer
+        self.upper = scorer.primal(scorer.unpack(self.solution(reason))[0]).upper
 
+    @property
+    def elapsed(self) -> float:
+        return super().elapsed if self._stopped_at is None else self._stopped_at
 
-class _OffTheClock:
-    """A solver whose monitor does not count the time that it takes to score an offered iterate."""
+    def offer(self, solver: str, answer: Any, multipliers: Any) -> bool:
+        """Scoring every one could take far longer than cheap iterates do."""
+        self._stopped_at = now = self.elapsed
+        is_due = len(self.history) < _ALWAYS_SCORED or now >= _RESOLUTION * self._scored_at
+        if is_due or self.out_of_time:
+            self._scored_at, self._unscored = now, ()
+            point = self.problem.scorer.unpack(answer)[0] if multipliers is None else answer
+            stop = super().offer(solver, point, multipliers)
+        else:
+            self._unscored = solver, answer, multipliers
+            stop = self.record(solver, self.primal, self.dual)
+        self._stopped_at, self._began = None, perf_counter() - now
+        return stop
 
-    def __init__(self, solver: Any) -> None:
-        self.solver, self.name = solver, solver.name
-
-    def run(self, problem: Problem, monitor: Monitor, start: Any) -> str | None:
-        monitor.scores_off_the_clock = True
-        return self.solver.run(problem, monitor, start)
+    def _score_the_last(self) -> None:
+        if self._unscored:
+            self._stopped_at, self._scored_at = self.history.pop().time, 0.0
+            self.offer(*self._unscored)
 
 
 def _named(given: Any, argument: str) -> dict[Any, Any]:

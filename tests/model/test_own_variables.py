@@ -3,10 +3,12 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from rpsa_cvx import (
     LCFS,
+    RPSAProblem,
     SupervisedRPSA,
     Views,
     datasets,
@@ -133,6 +135,13 @@ def test_an_objective_of_zero_is_not_handed_to_a_second_solver(monkeypatch):
     monkeypatch.setattr(cones, "run_conic", watched)
     assert P.replace(loss=learnt_margin).objective_at_zero == pytest.approx(0, abs=1e-9)
     assert set(solvers) == {"CLARABEL"}
+
+
+def test_an_optimum_of_zero_is_named_as_the_likely_cause():
+    problem = RPSAProblem([[[0.0], [1.0], [3.0]]], [[0, 1, 2], [0, 2, 1]], loss=learnt_margin)
+    with pytest.warns(ConvergenceWarning, match="The bounds are .* if the optimum is zero"):
+        solution = solve(problem, "CLARABEL")
+    assert not solution.converged and abs(solution.primal) + abs(solution.dual) < 1e-6
 
 
 def test_an_integer_variable_is_refused_by_name():

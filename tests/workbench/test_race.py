@@ -95,10 +95,25 @@ def test_an_answer_becomes_a_solution(form):
     assert len(solve(problem, warm_start=wrapped).history) == 1 < len(found.history)
 
 
-def test_many_cheap_iterates_are_not_all_scored_but_the_last_is(monkeypatch):
+class Offering:
+    """A solver object that offers a generator's iterates."""
+
+    name = "offering"
+
+    def __init__(self, generator):
+        self.generator = generator
+
+    def run(self, problem, monitor, start):
+        any(monitor.offer(self.name, A, np.zeros(40)) for A in self.generator(problem))
+
+
+@pytest.mark.parametrize("entered", [lambda generator: generator, Offering])
+def test_many_cheap_iterates_are_not_all_scored_but_the_last_is(entered, monkeypatch):
     problem, scorings = testing.rpsa_grid()["two views"], []
-    right, upper = solve(problem, tol=1e-8).A, racing._Course._upper
-    monkeypatch.setattr(racing._Course, "_upper", lambda *a: scorings.append(1) or upper(*a))
-    monkeypatch.setattr(racing, "perf_counter", partial(next, count(0, 1e-6)))
-    (row,) = race(problem, lambda p: iter([np.eye(7)] * 4999 + [right])).itertuples()
-    assert (row.status, row.iterations) == ("solved", 5000) and len(scorings) < 600
+    right, score = solve(problem, tol=1e-8).A, LiteralScorer.primal
+    monkeypatch.setattr(LiteralScorer, "primal", lambda *a: scorings.append(1) or score(*a))
+    now = partial(next, count(0, 1e-6))
+    for module in (racing, monitor):
+        monkeypatch.setattr(module, "perf_counter", now)
+    (row,) = race(problem, entered(lambda p: iter([np.eye(7)] * 1999 + [right]))).itertuples()
+    assert (row.status, row.iterations) == ("solved", 2000) and len(scorings) < 500
