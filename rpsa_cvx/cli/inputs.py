@@ -16,8 +16,8 @@ from rpsa_cvx import readers
 from rpsa_cvx._utils.files import check_writable
 from rpsa_cvx.cli import advice, console
 from rpsa_cvx.data import views as data_views
-from rpsa_cvx.data.names import check_first_column, index_of
-from rpsa_cvx.readers.read import are_named, split_source
+from rpsa_cvx.data.names import are_named, check_first_column, index_of
+from rpsa_cvx.readers.read import split_source
 
 _DIALECT = {"delimiter", "decimal", "encoding"}
 _TABLE = {*_DIALECT, "items", "header", "index_column", "skip_rows", "allow_missing", "by_position"}

@@ -27,6 +27,11 @@ def item_names(X: Any) -> pd.Index | None:
     return None if index is None or is_numbering(index, np.arange(len(index))) else index
 
 
+def are_named(inputs: Sequence[Any]) -> bool:
+    """Whether all have names for their rows, and so need not be of one length."""
+    return all(item_names(X) is not None for X in inputs)
+
+
 def n_rows(X: Any) -> int:
     """The length of anything that has rows, and 0 for a single value."""
     if hasattr(X, "__len__") and not hasattr(X, "shape"):

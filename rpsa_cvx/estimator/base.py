@@ -15,7 +15,7 @@ from rpsa_cvx._utils.checks import Array, IntArray, check_choice, check_count, w
 from rpsa_cvx.data.columns import check_no_identifier, column_names, learnt_columns
 from rpsa_cvx.data.comparisons import in_order_of
 from rpsa_cvx.data.labels import check_classes, is_per_view
-from rpsa_cvx.data.names import take_rows
+from rpsa_cvx.data.names import are_named, take_rows
 from rpsa_cvx.data.study import Study, match, without_label_columns
 from rpsa_cvx.data.views import (
     Matrix,
@@ -264,8 +264,9 @@ class CommonSpaceEstimator(BaseEstimator):
 
     def _match(self, views: Any, y: Any, sample_weight: Any = None, **options: Any) -> Study:
         """Say which rows are one item, and which label and weight are its own."""
-        reads_labels = self._reads_labels or self.coordinates in SUPERVISED
-        if not (reads_labels or is_per_view(y, unpack_views(views)[0])):  # a list says "unpaired"
+        arrays = unpack_views(views)[0]
+        may_be_unpaired = is_per_view(y, arrays) and not are_named(arrays)
+        if not (self._reads_labels or self.coordinates in SUPERVISED or may_be_unpaired):
             views, y = without_label_columns(views, y), None
         options = {"unmatched": self.unmatched, "unlabeled": self.unlabeled} | options
         study = match(views, y, sample_weight, **options)

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from rpsa_cvx.data.labels import encode_labels
 from rpsa_cvx.data.named_array import NamedArray
-from rpsa_cvx.data.names import ALL_FEATURES, check_first_column, index_of, item_names
+from rpsa_cvx.data.names import ALL_FEATURES, are_named, check_first_column, index_of
 from rpsa_cvx.data.views import check_view, to_dense
 from rpsa_cvx.readers import binary, delimited, matlab, typed
 from rpsa_cvx.readers.cells import missing, spellings
@@ -130,11 +130,6 @@ def read_labels(
     elif labels.dtype.kind != "f" or ((labels % 1 == 0) & (abs(labels) < 2**53)).all():
         labels = labels.astype(np.int64)
     return NamedArray.of(labels, index, headings)
-
-
-def are_named(inputs: Sequence[Any]) -> bool:
-    """Whether all have names for their rows, and so need not be of one length."""
-    return all(item_names(X) is not None for X in inputs)
 
 
 def split_source(source: Source) -> tuple[Path, str | None, str | None]:

@@ -246,6 +246,12 @@ def test_what_a_table_leaves_open_is_refused():
         LCFS().fit([A.assign(sample_id=SHUFFLED), B], Y)
 
 
+def test_names_pair_the_rows_for_a_method_that_reads_no_labels():
+    model = baselines.MultiviewCCA(unmatched="drop")
+    expected = model.fit([A[2:20], B[2:20]]).fuse([A, B])
+    same(model.fit([A[:20], B[2:]], [Y[:20], Y[2:]]).fuse([A, B]), expected)
+
+
 def test_common_items_on_request():
     expected = LCFS().fit([A[2:20], B[2:20]], Y[2:20]).fuse([A, B])
     same(LCFS(unmatched="drop").fit([A[:20], B[2:]], Y).fuse([A, B]), expected)
