@@ -66,7 +66,7 @@ class Opaque:
     @property
     def is_nonnegative(self) -> bool:
         """Whether cvxpy can tell that none of them is ever negative."""
-        return all(s.term.is_nonnegative or value.is_nonneg() for s, value, _ in self._valued)
+        return not self.written.signed([s for s, _, _ in self._valued])
 
     def value(self, arguments: Mapping[str, Array], variables: Any = None) -> float:
         """Their sum, whether or not the constraints hold."""

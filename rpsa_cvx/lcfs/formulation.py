@@ -47,7 +47,7 @@ class LCFSFormulation(Formulation):
         The views, with each row times the square root of its weight.
     T : array of shape (n, c * number of views)
         ``[Y, Y, ...]``, weighted likewise.
-    fit, penalty, limits : Sum
+    losses, penalty, limits : Sum
         The loss, the regulariser that lambda1 multiplies, and the constraints.
     fits : list of lists of Summand
         Each view's losses.
@@ -87,7 +87,7 @@ class LCFSFormulation(Formulation):
         self._set_penalties(lambda1, lambda2, coupling)
         if Y is None:
             raise ValueError("Y is required: a label or a row of targets per item")
-        given = labels_or_values(Y)
+        given = _labels_or_values(Y)
         self.Y = _targets(given, self.views)
         labelled = given.compared if isinstance(given, Labels) else np.ones(len(self.Y), bool)
         self._take_weights(
@@ -144,15 +144,15 @@ class LCFSFormulation(Formulation):
 
     def _take_terms(self, loss: Any, regularizer: Any, constraints: Any) -> None:
         self.loss, self.regularizer, self.constraints = loss, regularizer, constraints
-        self.fit = Sum.of(FROBENIUS if loss is None else loss, "loss").merged()
-        if not self.fit.terms:
+        self.losses = Sum.of(FROBENIUS if loss is None else loss, "loss").merged()
+        if not self.losses.terms:
             raise ValueError("LCFS needs a loss with a positive weight")
         self.penalty, self.limits = check_penalties(
             L21_ROWS if regularizer is None else regularizer, constraints
         )
         for term in self.penalty.terms:
-            term.check(self.model, self.shape, lambda U: (U, self.per_view(cp.Constant(U))))
-        for term in self.fit.terms:
+            term.check(self.model, self.shape, lambda U: (U, self.model.per_view(cp.Constant(U))))
+        for term in self.losses.terms:
             term.check(self.model, self.Y.shape, lambda R: (R, cp.Constant(R)))
 
     def _state(self) -> None:
@@ -168,7 +168,7 @@ class LCFSFormulation(Formulation):
             for v, (X, T) in enumerate(zip(self.X, targets, strict=True))
         ]
         self.fits = [
-            summands_of(self.fit, own, suffix=f" of view {v}")
+            summands_of(self.losses, own, suffix=f" of view {v}")
             for v, own in enumerate(self.embedded)
         ]
         self.row_weight = penalty.weight_of(L21_ROWS)
@@ -182,12 +182,12 @@ class LCFSFormulation(Formulation):
     @property
     def is_least_squares(self) -> bool:
         """Whether the loss is a multiple of the poster's."""
-        return self.fit.terms == (FROBENIUS,)
+        return self.losses.terms == (FROBENIUS,)
 
     @property
     def is_l21(self) -> bool:
         """Whether it is the poster's problem: least squares, and no penalty on U but l21."""
-        is_plain = self.is_least_squares and self.fit.weights == (1.0,)
+        is_plain = self.is_least_squares and self.losses.weights == (1.0,)
         return is_plain and all(type(s.term) is L21Rows for s in self.penalties)
 
     @property
@@ -305,7 +305,7 @@ class LCFSFormulation(Formulation):
 
     def __repr__(self) -> str:
         widths = " + ".join(str(X.shape[1]) for X in self.views)
-        terms = {"loss": self.fit, "regularizer": self.penalty, "constraints": self.limits}
+        terms = {"loss": self.losses, "regularizer": self.penalty, "constraints": self.limits}
         given = "".join(f", {k}={v!r}" for k, v in terms.items() if getattr(self, k) is not None)
         return (
             f"LCFSProblem({len(self.Y):,} items, {widths} features, {self.Y.shape[1]} targets, "
@@ -323,18 +323,12 @@ def _targets(given: Labels | Array, views: Sequence[Matrix]) -> Array:
     if c == 0:
         raise ValueError("Y is empty: it has no class and no column")
     _check_size(views, c)
-    targets = target_matrix(given if isinstance(given, Labels) else given.view(RealTargets))
+    targets = np.array(given.indicator() if isinstance(given, Labels) else given, dtype=np.float64)
     targets.flags.writeable = False
     return targets
 
 
-def target_matrix(Y: Any) -> Array:
-    """Labels as a 0/1 matrix, and values as they are."""
-    given = labels_or_values(Y)
-    return np.array(given.indicator() if isinstance(given, Labels) else given, dtype=np.float64)
-
-
-def labels_or_values(Y: Any, unlabeled: Any = None) -> Labels | Array:
+def _labels_or_values(Y: Any) -> Labels | Array:
     """Tell classes from values to regress on."""
     if isinstance(Y, Labels | RealTargets):
         return Y
@@ -347,7 +341,7 @@ def labels_or_values(Y: Any, unlabeled: Any = None) -> Labels | Array:
         return check_real(Y, "Y")
     if has_fractions(encode_labels([Y], ["Y"])[0]):
         return check_real(Y, "Y").reshape(-1, 1)
-    return read_labels([Y], ["Y"], unlabeled)[0]
+    return read_labels([Y], ["Y"])[0]
 
 
 def _check_range(matrix: Matrix, name: str) -> None:

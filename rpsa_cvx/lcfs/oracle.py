@@ -67,7 +67,7 @@ class LCFSOracle(OracleModel):
         Z = [cp.Variable(T[v].shape, name=f"Z{v}") for v in V]
         # The multipliers of these constraints are the dual point G.
         self._embeddings, self._residuals = [X[v] @ U[v] == Z[v] for v in V], []
-        self.sizes = dict(zip(U, problem.per_view(problem.sizes), strict=True))
+        self.sizes = dict(zip(U, problem.model.per_view(problem.sizes), strict=True))
         fits, R = [own[0] for own in problem.fits], [Z[v] - T[v] for v in V]
         if not problem.is_least_squares:
             own = [cp.Variable(problem.Y.shape, name=f"R{v}") for v in V]

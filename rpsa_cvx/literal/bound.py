@@ -38,8 +38,7 @@ class Bound(NamedTuple):
 def has_conjugate(summand: Summand) -> bool:
     """Whether its part of the dual is a formula."""
     term = summand.term
-    is_given = isinstance(term, SmoothLoss | ProxTerm | EigenvalueTerm)
-    return term.is_linear or hasattr(term, "conjugate_form") or is_given
+    return term.has_formula or isinstance(term, SmoothLoss | ProxTerm | EigenvalueTerm)
 
 
 class Conjugates:

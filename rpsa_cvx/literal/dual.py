@@ -27,7 +27,7 @@ class DualOracle:
 
     def __init__(self, problem: Formulation) -> None:
         self.problem, self.multipliers = problem, dict[str, Any]()
-        summands = [s for s in problem.summands if s.weight or not _has_formula(s)]
+        summands = [s for s in problem.summands if s.weight or not s.term.has_formula]
         if all(s.term.has_cvxpy for s in summands) and not fits(problem, summands):
             raise TooLargeError(
                 f"the dual in cvxpy takes a PSD variable of order {MAX_ORDER} and "
@@ -47,11 +47,11 @@ class DualOracle:
                 X - slack,
                 [X >> 0] if problem.psd else [],
             )
-        price = self._support([s for s in summands if not _has_formula(s)])
+        price = self._support([s for s in summands if not s.term.has_formula])
         for s in summands:
             Y = self.multipliers[s.name]
             price += cp.sum(cp.multiply(Y, s.map.target)) if np.any(s.map.target) else 0
-            if _has_formula(s) and not s.term.is_linear:
+            if s.term.has_formula and not s.term.is_linear:
                 costs = np.asarray(s.costs, dtype=np.float64)
                 y = cp.multiply(1 / np.where(costs > 0, costs, 1), Y)
                 value, limits = s.term.ability("conjugate_form", problem.model)(y)
@@ -109,7 +109,3 @@ def dual_oracle(problem: Any) -> DualOracle:
         raise TypeError(f"expected a problem made of terms, got {type(problem).__name__}")
     problem.check_size()
     return DualOracle(problem)
-
-
-def _has_formula(summand: Summand) -> bool:
-    return summand.term.is_linear or hasattr(summand.term, "conjugate_form")

@@ -30,9 +30,14 @@ def argument(summand: Summand, x: Any) -> Any:
 
 def total(written: Written, summands: Sequence[Summand]) -> Any:
     """The weighted sum of some of the written terms."""
-    valued = [(s.weight, *written.entries[s.name]) for s in summands if s.name in written.entries]
-    parts = (w * cp.sum(cp.multiply(weights, value)) for w, value, weights in valued if w)
-    return sum(parts, cp.Constant(0.0))
+    parts = []
+    for s in summands:
+        if s.weight and s.name in written.entries:
+            value, weights = written.entries[s.name]
+            costs = s.weight * weights  # cvxpy would take time to compile even a product with 1
+            value = value if np.all(costs == 1) else cp.multiply(costs, value)
+            parts.append(cp.sum(value) if value.shape else value)
+    return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
 
 
 class Program:
@@ -93,9 +98,8 @@ def refuse_if_infeasible(problem: Formulation, summands: Sequence[Summand]) -> N
 
 def refuse_as_unbounded(problem: Formulation) -> None:
     """Raise an error that names the terms that can be negative, if there are any."""
-    entries = Program(problem, problem.summands).written.entries
-    unsigned = [s for s in problem.summands if s.name in entries and not s.term.is_nonnegative]
-    if falling := [s.term.name for s in unsigned if not entries[s.name][0].is_nonneg()]:
+    written = Program(problem, problem.summands).written
+    if falling := [s.term.name for s in written.signed(problem.summands)]:
         names = " or ".join(map(repr, dict.fromkeys(falling)))
         raise ValueError(
             f"this formulation is unbounded below: {names} falls without end. Add a regularizer "

@@ -95,7 +95,8 @@ class LiteralScorer(Reader):
             dual = Dual(-np.inf, None, is_own=False)
         # An optimum of zero is met exactly only by a bound that pays nothing for rounding.
         is_about_zero = dual.caveat or dual.value + 2 * dual.rounding >= 0
-        floor = 0.0 if dual.value < 0 and is_about_zero and self.values.is_nonnegative else -np.inf
+        is_nonnegative = not self.values.written.signed(problem.summands)
+        floor = 0.0 if dual.value < 0 and is_about_zero and is_nonnegative else -np.inf
         point = dual.point if dual.is_own else multipliers
         return replace(dual, value=max(dual.value, floor), point=point, infeasibility=infeasibility)
 
@@ -124,7 +125,7 @@ class LiteralScorer(Reader):
         If all the terms have conjugates, the solver only proposes multipliers to the formulas.
         """
         problem, conjugates = self.problem, self.conjugates
-        in_formulas = all(hasattr(s.term, "conjugate_form") or s.term.is_linear for s in rest)
+        in_formulas = all(s.term.has_formula for s in rest)
         if not (in_formulas or problem.psd):  # planes alone seldom hold a free variable up
             cheap = [s for s in problem.data_terms if s.map.n_coefficients <= _CHEAP]
             rest = [*(s for s in cheap if s not in rest), *rest]

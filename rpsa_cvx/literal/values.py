@@ -39,16 +39,6 @@ class Values:
         trees = [tree for s in self.summands for tree in self.written.trees(s.name)]
         return [np.asarray(p.value).tolist() for tree in trees for p in tree.parameters()]
 
-    @property
-    def is_nonnegative(self) -> bool:
-        """Whether no term can be negative."""
-        entries = self.written.entries
-        return all(
-            s.term.is_nonnegative
-            or (s.term.has_cvxpy and (s.name not in entries or entries[s.name][0].is_nonneg()))
-            for s in self.summands
-        )
-
     def entries(self, summand: Summand, z: Array) -> Array:
         """A summand at ``z = L x - b``, entry by entry if its term has a value for each."""
         if not summand.term.has_cvxpy:

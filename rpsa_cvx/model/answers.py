@@ -73,7 +73,7 @@ class Reader(Scorer):
     def blocks(self, point: Point) -> tuple[Array, ...]:
         """A point in the cone, as a :class:`~rpsa_cvx.Solution` holds it."""
         whole = point.x if point.factor is None else point.factor
-        return tuple(block.copy() for block in self.problem.per_view(whole))
+        return tuple(block.copy() for block in self.problem.model.per_view(whole))
 
     def projections(self, answer: Any) -> tuple[Array, ...]:
         return self.blocks(self.in_cone(self.read(answer))[0])

@@ -72,6 +72,11 @@ class Term:
         return True
 
     @property
+    def has_formula(self) -> bool:
+        """Whether its conjugate can be written in cvxpy, or its multiplier is fixed."""
+        return self.is_linear or hasattr(self, "conjugate_form")
+
+    @property
     def reads_prior(self) -> bool:
         """Whether it measures from the problem's prior."""
         return False

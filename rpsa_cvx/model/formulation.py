@@ -176,10 +176,6 @@ class Formulation:
         """What the distance between two answers is measured on."""
         return x
 
-    def per_view(self, x: Any) -> list[Any]:
-        """Cut an array or a cvxpy expression into the views' rows."""
-        return self.model.per_view(x)
-
     def natural_sizes(self) -> Array:
         """For each row of x, the size of an entry that matters to the data terms."""
         return np.ones(self.shape[0])

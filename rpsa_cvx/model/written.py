@@ -113,6 +113,16 @@ class Written:
         used = {id(leaf) for tree in self.trees(name) for leaf in _leaves(tree)}
         return [own for own, variable in self.variables.items() if id(variable) in used]
 
+    def signed(self, summands: Sequence[Summand]) -> list[Summand]:
+        """Those of these summands that may be negative, for all that they and cvxpy can tell."""
+        unknown = [s for s in summands if not s.term.is_nonnegative]
+        return [
+            s
+            for s in unknown
+            if not s.term.has_cvxpy
+            or (s.name in self.entries and not self.entries[s.name][0].is_nonneg())
+        ]
+
     def values(self) -> dict[str, Any] | None:
         """The values that the last solve gave to the terms' own variables."""
         return {name: found(v.value, v.shape)[()] for name, v in self.variables.items()} or None
@@ -195,7 +205,7 @@ def evaluator(expression: Any) -> Callable[[], Array]:
             if _violation(limit).max() > rounding:
                 return np.full(expression.shape, np.inf)
         value = np.asarray(expression.value, dtype=np.float64)
-        return np.where(np.isnan(value), np.inf, value)
+        return np.where(np.isnan(value), np.inf, value) if np.isnan(value.sum()) else value
 
     return evaluate
 

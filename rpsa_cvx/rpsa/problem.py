@@ -1,6 +1,5 @@
 """The RPSA problem (Eq. 8): a formulation with its solvers, its scorer and its fast operators."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -79,7 +78,7 @@ class RPSAProblem(FastProblem, ConvexProblem):
     (0.03125, 0.013672)
     """
 
-    solvers = SOLVERS
+    solvers, lookalikes = SOLVERS, lookalikes
     spectrum_name = "eigenvalue of A"
 
     @cached_property
@@ -143,9 +142,8 @@ class RPSAProblem(FastProblem, ConvexProblem):
 
     def primal(self, A: Any) -> float:
         """The objective of Eq. 8 at any symmetric A. It bounds the optimum only if A is PSD."""
-        A, scorer = self.check_matrix(A, "A"), self.quick_scorer
-        is_held = isinstance(scorer, FastScorer) and not scorer.others
-        return self.core.value_outside(A) if is_held else scorer.primal(A).value
+        A = self.check_matrix(A, "A")
+        return self.core.value_outside(A) if "tangents" in self.capabilities else super().primal(A)
 
     def dual(self, u: Any) -> float:
         """``sum_t u_t - 1/2 |(sum_t u_t C_t - B)_+|^2`` (Eq. 11): a lower bound on the optimum.
@@ -153,7 +151,12 @@ class RPSAProblem(FastProblem, ConvexProblem):
         It is ``-inf`` unless ``0 <= u_t <= gamma1 w_t``. For ``AllTriplets`` pass a solution's
         ``dual_point``.
         """
-        return super().dual(u if isinstance(u, Cuts | dict) else self._check_multipliers(u))
+        if isinstance(u, Cuts | dict):
+            return super().dual(u)
+        u = self._check_multipliers(u)
+        if {"tangents", "listed"} <= self.capabilities and self.curvature == 1:
+            return self.objective.dual(self.objective.term.plane(u))
+        return super().dual(u)
 
     def gap(self, A: Any, u: Any) -> float:
         """The relative gap ``(primal - dual) / primal`` of a PSD matrix and a dual point."""
@@ -242,10 +245,6 @@ class RPSAProblem(FastProblem, ConvexProblem):
         """A regulariser without its half scales both gammas."""
         own = {name: names for name, names in super().scalings.items() if name != "frobenius"}
         return own | {"both gammas": ("gamma1", "gamma2")}
-
-    def lookalikes(self, answer: Array, optimum: Array) -> Iterator[tuple[str, Self]]:
-        """Another loss, ignored weights, and triplets that are lost or reversed."""
-        return lookalikes(self, answer, optimum)
 
     def spectrum(self, solution: Solution) -> Array:
         """The eigenvalues of A."""

@@ -32,7 +32,7 @@ def check_terms(problem: Any, taker: str, losses: Collection[str], others: Colle
     """Refuse, by its name, a term that is the user's own or is not among these."""
     if not isinstance(problem, RPSAProblem | LCFSProblem):
         raise TypeError(f"expected an RPSAProblem or an LCFSProblem, got {type(problem).__name__}")
-    given = [("loss", term, losses) for term in _losses(problem).terms]
+    given = [("loss", term, losses) for term in problem.losses.terms]
     for role, term, known in given + [(s.role, s.term, others) for s in problem.penalties]:
         if (name := _entry(term).get("term")) is None:
             raise ValueError(
@@ -44,10 +44,6 @@ def check_terms(problem: Any, taker: str, losses: Collection[str], others: Colle
                 f"{taker} cannot take {name!r} in the {role} of {type(problem).__name__}; it "
                 f"takes {', '.join(sorted(known))}"
             )
-
-
-def _losses(problem: Any) -> Sum:
-    return problem.fit if isinstance(problem, LCFSProblem) else problem.losses
 
 
 def _entry(term: Any) -> dict[str, Any]:
@@ -95,7 +91,7 @@ def layout_of(problem: Any) -> Layout:
             weights = {"gamma1": problem.loss_weight, "trace_penalty": problem.trace_weight}
             return layout | {"version": 1, "loss": loss} | weights
         layout |= {"gamma1": problem.gamma1, "trace_penalty": problem.trace_penalty}
-    sums = zip(_ROLES, (_losses(problem), problem.penalty, problem.limits), strict=True)
+    sums = zip(_ROLES, (problem.losses, problem.penalty, problem.limits), strict=True)
     terms = {role: _entries(whole) for role, whole in sums}
     return layout | {"version": 2, "terms": json.dumps(terms)}
 

@@ -207,7 +207,7 @@ def _floats(M: checker.Matrix) -> Array:
 def _prove_lcfs(problem: Any, statement: str, U: Any, G: Any) -> Proof:
     record = {"method": "lcfs", "views": problem.X, "targets": np.hsplit(problem.T, len(U))}
     record |= {"lambda2": problem.lambda2, "coupling": problem.coupling}
-    record = _plain(record | {"loss_weight": problem.fit.weights[0]} | _terms(problem))
+    record = _plain(record | {"loss_weight": problem.losses.weights[0]} | _terms(problem))
     C, term = couple(problem.measured(np.vstack(U)), problem.coupling), problem.coupling_term
     named = problem.read_multipliers(G)
     S = named[term.name] if term else 0 * C

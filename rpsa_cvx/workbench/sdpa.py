@@ -105,7 +105,7 @@ def sdpa_lines(problem: Any) -> Iterator[str]:
     if isinstance(problem, LCFSProblem):
         check_terms(problem, "SDPA's format", (*_NORMS, "absolute_error"), _NORMS)
         (n, width), entries = problem.T.shape, problem.shape[0] * problem.shape[1]
-        _check_size(n * entries * (len(problem.fit.terms) + 1) + n * width**2 // 2)
+        _check_size(n * entries * (len(problem.losses.terms) + 1) + n * width**2 // 2)
         return _lcfs(problem).lines()
     check_terms(problem, "SDPA's format", ("hinge", "squared_hinge", "hard_margin"), _OF_A)
     order, rows = problem.n_features, problem.n_triplets * len(problem.losses.terms)

@@ -123,7 +123,7 @@ def test_csdp_reaches_our_optimum(name, tmp_path):
         upper = np.triu_indices(len(answer))
         answer[upper] = answer.T[upper] = x[: len(upper[0])]
     else:
-        answer = problem.per_view(x[: answer.size].reshape(answer.shape))
+        answer = problem.model.per_view(x[: answer.size].reshape(answer.shape))
     assert problem.primal(answer) == pytest.approx(value, rel=1e-6)
     assert name not in GRID or verify(problem, answer).ok
 

@@ -135,4 +135,4 @@ class LCFSCore(Core):
             return 0.0, {}
         views = zip(problem.fits, design.views, design.blocks, strict=True)
         residuals = {s.name: X @ x[r] - design.T[:, c] for own, X, (r, c) in views for s in own}
-        return 0.0, residuals if problem.fit.has_cvxpy else {}
+        return 0.0, residuals if problem.losses.has_cvxpy else {}

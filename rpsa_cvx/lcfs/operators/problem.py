@@ -25,7 +25,7 @@ class FastProblem(LCFSFormulation):
     def capabilities(self) -> frozenset[str]:
         """What its solvers ask about."""
         offers = {
-            "cvxpy": (self.fit + self.penalty).has_cvxpy,
+            "cvxpy": (self.losses + self.penalty).has_cvxpy,
             "l21": self.is_l21,
             "splitting": True,
         }
