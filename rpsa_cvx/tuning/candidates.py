@@ -166,7 +166,8 @@ def _follow_the_edge(
         place = grid.index(value := settings.pop(name)) + (1 if value == tried[-1] else -1)
         if not (0 <= place < len(grid) and _is_rising(validation, name, value)):
             return
-        _race(validation, model, Path(settings, [{name: grid[place]}]))
+        # The rise was seen over all the folds, so the first alone cannot say that it has ended.
+        follow(validation, model, Path(settings, [{name: grid[place]}]))
         tried = (*tried, grid[place]) if value == tried[-1] else (grid[place], *tried)
 
 
