@@ -1,7 +1,7 @@
 """Retrieval measures over all directions between views, on rows that are matched by name."""
 
 from collections.abc import Callable, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx.data.labels import Labels, encode_labels, labels_per_view
 from rpsa_cvx.data.study import Study, match
+from rpsa_cvx.metrics.retrieval import both_ways, mean_average_precision
 
 
 def directions(n_views: int) -> list[tuple[int, int]]:
@@ -36,6 +37,10 @@ def mean_over_directions(
     """Average a retrieval measure over ordered pairs of views, or leave one out within one view."""
     labels = labels_per_view(y, [len(Z) for Z in embeddings])
     sides = list(zip(embeddings, labels, strict=True))
+    filled = [side for side in sides if len(side[0])]
+    if measure is mean_average_precision and len(filled) > 1:
+        couples = combinations(filled, 2)
+        return float(np.mean([both_ways(A, B, a, b, **options) for (A, a), (B, b) in couples]))
     return _mean(measure, sides, sides, exclude_self=len(sides) == 1, **options)
 
 

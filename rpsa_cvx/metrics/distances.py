@@ -1,6 +1,7 @@
 """Distances between embeddings, in blocks, with equal items exactly tied."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ class Distances:
 
     Attributes
     ----------
-    order : array of shape (n_gallery,)
-        The caller's gallery row behind each column of :meth:`blocks`.
+    queries, items : arrays of shape (n_queries, d) and (n_gallery, d)
+        Rescaled, and in the caller's order.
     """
 
     def __init__(self, queries: Any, gallery: Any, metric: str, exclude_self: bool) -> None:
@@ -42,12 +43,19 @@ class Distances:
                 f"there are {len(queries)} queries and {len(gallery)} gallery items"
             )
         self.metric, self.exclude_self = metric, exclude_self
-        self.n_ranked = len(gallery) - bool(exclude_self)
-        (self.queries, gallery), self.unit = _rescale([queries, gallery], metric)
-        gallery = np.ascontiguousarray(gallery + 0.0)  # -0.0 becomes 0.0
-        as_bytes = gallery.view(f"V{gallery[0].nbytes}").ravel()
-        self.order = np.argsort(as_bytes)
-        self.gallery = gallery[self.order]
+        sides, self.unit = _rescale([queries, gallery], metric)
+        self.queries, self.items = map(np.ascontiguousarray, sides)
+        self.items += 0.0  # -0.0 becomes 0.0
+
+    @property
+    def n_ranked(self) -> int:
+        """The items in each query's ranking."""
+        return len(self.items) - bool(self.exclude_self)
+
+    @cached_property
+    def order(self) -> IntArray:
+        """The caller's gallery row behind each column of :meth:`blocks`."""
+        return np.argsort(self.items.view(f"V{self.items[0].nbytes}").ravel())
 
     def check_depth(self, k: Any, name: str) -> int:
         """Return a number of items that the gallery can supply."""
@@ -57,7 +65,7 @@ class Distances:
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """Yield some queries and their keys, which rise with distance; inf if excluded."""
-        queries, gallery = self.queries, self.gallery
+        queries, gallery = self.queries, self.items[self.order]
         is_copy = np.append(False, (gallery[1:] == gallery[:-1]).all(axis=1))
         copies = np.flatnonzero(is_copy)
         originals = np.flatnonzero(~is_copy)[np.cumsum(~is_copy)[copies] - 1]
@@ -117,11 +125,11 @@ def top_k(
     for rows, keys in table.blocks():
         for query, row in enumerate(keys, rows.start):
             near = np.flatnonzero(row <= np.partition(row, k - 1)[k - 1])
-            near = near[np.lexsort((table.order[near], row[near]))[:k]]
+            chosen = table.order[near[np.lexsort((table.order[near], row[near]))[:k]]]
             # Keys lose half the digits of a small distance, so measure the chosen few directly.
-            exact = _paired_distances(table.queries[[query]], table.gallery[near], metric)
-            best = np.lexsort((table.order[near], exact))
-            indices[query], distances[query] = table.order[near[best]], exact[best]
+            exact = _paired_distances(table.queries[[query]], table.items[chosen], metric)
+            best = np.lexsort((chosen, exact))
+            indices[query], distances[query] = chosen[best], exact[best]
     return indices, distances * table.unit
 
 

@@ -13,8 +13,6 @@ from scipy.special import digamma, gammaln
 
 from rpsa_cvx._utils.checks import Array, IntArray
 
-_FEW_RELEVANT, _LONG_ROW = 8, 4000  # then a few passes over a row are cheaper than a sort
-
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
@@ -43,13 +41,12 @@ class Ranks:
     @classmethod
     def of(cls, keys: Array, relevant: NDArray[np.bool_], n_relevant: IntArray) -> "Ranks":
         """Rank each row of ``keys``, which is overwritten. ``n_relevant`` counts in each row."""
-        few = n_relevant.max() <= _FEW_RELEVANT and keys.shape[1] > _LONG_ROW
-        counts = (_count_by_passes if few else _count_by_sorting)(keys, relevant)
-        return cls.from_counts(n_relevant[n_relevant > 0], *counts)
+        return cls.from_counts(n_relevant, *_count_by_sorting(keys, relevant))
 
     @classmethod
     def from_counts(cls, n_relevant: IntArray, before: IntArray, size: IntArray) -> "Ranks":
         """Build from, for each query's relevant items in order, the items nearer and as near."""
+        n_relevant = n_relevant[n_relevant > 0]
         offsets = np.cumsum(n_relevant) - n_relevant
         position = np.arange(len(before)) - np.repeat(offsets, n_relevant)
         if size.max() == 1:
@@ -139,20 +136,11 @@ class Ranks:
         return groups, (h + seen * r / n) / (self.before[groups] + seen)
 
 
-def _count_by_passes(keys: Array, relevant: NDArray[np.bool_]) -> Any:
-    """For each row's relevant items in order, count the items nearer and those as near."""
-    counts = [
-        (np.count_nonzero(row < target), np.count_nonzero(row == target))
-        for row, marks in zip(keys, relevant, strict=True)
-        for target in np.sort(row[marks])
-    ]
-    return np.transpose(counts)
-
-
 def _count_by_sorting(keys: Array, relevant: NDArray[np.bool_]) -> Any:
-    """The same from one sort, in which each key's last bit says whether its item is relevant.
+    """For each row's relevant items in order, count the items nearer and those as near.
 
-    That bit was a rounding error, and sorting values is several times as fast as ``argsort``.
+    Each key's last bit, a rounding error, is made to say whether its item is relevant, since
+    sorting values is several times as fast as ``argsort``.
     """
     keys += np.finfo(np.float64).tiny  # or -0.0 and 0.0 would differ in their bits
     bits, n = keys.reshape(-1).view(np.int64), keys.shape[1]

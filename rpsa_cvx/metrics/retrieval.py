@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rpsa_cvx._utils.checks import Array, IntArray, check_choice, warn
 from rpsa_cvx.data.labels import read_labels
 from rpsa_cvx.data.names import labels_for, take_rows
 from rpsa_cvx.data.views import check_view
+from rpsa_cvx.metrics.counting import Counts, count_nearer, relevant_pairs
 from rpsa_cvx.metrics.distances import BLOCK_ENTRIES, Distances
 from rpsa_cvx.metrics.ranks import Ranks
 
@@ -95,7 +97,9 @@ class Rankings:
         queries, gallery = map(take_rows, matrices, known)
         self.distances = Distances(queries, gallery, metric, exclude_self)
         self.query_labels = labels[0][known[0]]
-        self.gallery_labels = labels[1][known[1][self.distances.order]]
+        self.gallery_labels = labels[1][known[1]]
+        self.pairs = relevant_pairs(self.query_labels, self.gallery_labels)
+        self.counts: Counts | None = None
         self.n_relevant = np.zeros(len(self.query_labels), dtype=np.int64)
 
     def scores(self, measure: Callable[[Ranks], Array]) -> Array:
@@ -125,8 +129,14 @@ class Rankings:
         return self.scores(measure)[self.counted()].mean(axis=0)
 
     def _ranks(self) -> Iterator[Ranks]:
+        if self.pairs is not None:
+            counted = self.counts or count_nearer(self.distances, self.pairs, both_ways=False)[0]
+            self.n_relevant[:] = counted[0]
+            yield from [Ranks.from_counts(*counted)] if self.n_relevant.any() else ()
+            return
+        labels = self.gallery_labels[self.distances.order]
         for rows, keys in self.distances.blocks():
-            relevant = self.query_labels[rows].relevant(self.gallery_labels)
+            relevant = self.query_labels[rows].relevant(labels)
             if self.distances.exclude_self:
                 relevant &= keys < np.inf
             self.n_relevant[rows] = counts = np.count_nonzero(relevant, axis=1)
@@ -173,6 +183,25 @@ def mean_average_precision(
     return float(rankings.mean(lambda ranks: ranks.average_precision(interpolation)))
 
 
+def both_ways(
+    left: Any,
+    right: Any,
+    left_labels: Any,
+    right_labels: Any,
+    metric: str = "cosine",
+    interpolation: str | None = None,
+    **options: Any,
+) -> list[float]:
+    """The mAP with each side as the queries in turn, from the same products where that pays."""
+    check_choice(interpolation, "interpolation", INTERPOLATIONS)
+    there = Rankings(left, right, left_labels, right_labels, metric, **options)
+    back = Rankings(right, left, right_labels, left_labels, metric, **options)
+    if there.pairs is not None and back.pairs is not None:
+        there.counts, back.counts = count_nearer(there.distances, there.pairs, both_ways=True)
+    measure = partial(Ranks.average_precision, interpolation=interpolation)
+    return [float(rankings.mean(measure)) for rankings in (there, back)]
+
+
 def evaluate_retrieval(
     queries: Any,
     gallery: Any,
@@ -210,7 +239,7 @@ def evaluate_retrieval(
         mean_average_precision=score,
         chance=_chance(n_relevant, distances.n_ranked, measure, interpolation),
         n_queries=len(distances.queries),
-        n_gallery=len(distances.gallery),
+        n_gallery=len(distances.items),
         n_without_relevant=int((rankings.n_relevant == 0).sum()),
         metric=metric,
         interpolation=interpolation,

@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rpsa_cvx import Pairs, RPSAProblem, solve
+from rpsa_cvx._utils import threads
 from rpsa_cvx._utils.linalg import minimize_convex, orthogonal_factor, psd_factor
-from rpsa_cvx.rpsa.operators import listed, threads
+from rpsa_cvx.rpsa.operators import listed
 from tests.rpsa import reference
 
 SHAPES = {

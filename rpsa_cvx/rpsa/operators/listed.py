@@ -14,10 +14,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray
+from rpsa_cvx._utils.threads import compiled, in_parallel, share
 from rpsa_cvx.rpsa.operators import lanes
 from rpsa_cvx.rpsa.operators.lanes import WIDTH, add_to, load, repeat, total
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.threads import compiled, in_parallel, share
 
 _BLOCK_ENTRIES = 4_000_000
 _LARGEST_COPY = 50_000_000  # entries of a gradient, of which each thread needs its own

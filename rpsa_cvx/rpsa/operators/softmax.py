@@ -15,10 +15,10 @@ import numpy as np
 from rpsa_cvx._utils.blas import single_threaded_blas
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner, symmetric
+from rpsa_cvx._utils.threads import in_parallel
 from rpsa_cvx.data.contrasts import Block, Contrasts
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.threads import in_parallel
 from rpsa_cvx.rpsa.operators.triplet_terms import Line, Plane
 
 _UNDERFLOW = 60.0  # weights below exp(-60) of the largest would only make slow, subnormal numbers

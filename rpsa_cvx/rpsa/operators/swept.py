@@ -14,10 +14,10 @@ import numpy as np
 from rpsa_cvx._utils.blas import single_threaded_blas
 from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx._utils.threads import compiled, in_parallel
 from rpsa_cvx.data.all_triplets import EXCLUDED, AllTriplets, AnchorBlock
 from rpsa_cvx.rpsa.operators.listed import laplacian_form
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.threads import compiled, in_parallel
 
 T = TypeVar("T")
 

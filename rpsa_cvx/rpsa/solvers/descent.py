@@ -10,7 +10,7 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array
 from rpsa_cvx._utils.linalg import inner
-from rpsa_cvx.rpsa.operators.threads import compiled
+from rpsa_cvx._utils.threads import compiled
 
 ROUNDING = 1e-12  # a relative rise in the value that is put down to rounding
 

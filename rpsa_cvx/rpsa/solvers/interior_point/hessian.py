@@ -14,7 +14,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray
-from rpsa_cvx.rpsa.operators.threads import compiled, in_parallel
+from rpsa_cvx._utils.threads import compiled, in_parallel
 
 _KNOT_RATIO = 6  # a straight line between such knots is within 18% of p / (1 + p)
 

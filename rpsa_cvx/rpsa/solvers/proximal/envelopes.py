@@ -26,12 +26,12 @@ import numpy as np
 
 from rpsa_cvx._utils.checks import Array, IntArray
 from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx._utils.threads import compiled
 from rpsa_cvx.model.losses import Hinge
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators import lanes, listed, swept
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.threads import compiled
 from rpsa_cvx.rpsa.operators.triplet_terms import ListedTerm, MixedTerm, Plane, SweptTerm
 
 _SHARPEST_SWEEP = 1e5  # beyond it the sweep's prefix sums lose too many digits
