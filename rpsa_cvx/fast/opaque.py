@@ -11,11 +11,11 @@ from rpsa_cvx._utils.cones import Outcome, Scaling, found, minimize, run_conic
 from rpsa_cvx._utils.lazy import cp
 from rpsa_cvx.fast.core import Core, Multipliers, Plane
 from rpsa_cvx.fast.slopes import NoSubgradientError, Slopes
+from rpsa_cvx.literal.program import MAX_ENTRIES, MAX_ORDER
 from rpsa_cvx.model.data import Model
 from rpsa_cvx.model.formulation import Formulation, Summand
 from rpsa_cvx.model.written import Written
 
-MAX_ORDER, MAX_ENTRIES = 200, 200_000
 _MOST_ITERATIONS = 2000  # the next step starts from this one's answer, and the bounds do not use it
 _COARSEST, _FEASIBLE, _FINEST = 1e-5, 1e-8, 1e-9  # with constraints, the answer must meet them
 

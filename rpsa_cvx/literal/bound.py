@@ -8,7 +8,7 @@ conjugates are finite.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,20 +19,13 @@ from rpsa_cvx.literal.values import largest_share
 from rpsa_cvx.model.formulation import Formulation, Summand
 from rpsa_cvx.model.own import EigenvalueTerm, ProxTerm, SmoothLoss
 from rpsa_cvx.model.written import evaluator
+from rpsa_cvx.solving.scorer import Dual
 
 _ROUNDING = 1e-13  # how far outside a cone or a domain float64 may leave a point, relatively
 _LEFT_OVER = 5e-13  # the same for the slack of a free variable, which the bound then pays for
 _LONGEST = 1e140  # a multiplier per unit of weight, whose square must not overflow
 
 Multipliers = dict[str, Array]
-
-
-class Bound(NamedTuple):
-    """A lower bound, the multipliers that prove it, and how much of it was lost to rounding."""
-
-    value: float
-    multipliers: Multipliers
-    rounding: float = 0.0
 
 
 def has_conjugate(summand: Summand) -> bool:
@@ -98,14 +91,14 @@ class Conjugates:
             slack, sizes = slack + pulled, sizes + own
         return (slack + slack.T) / 2 if self.problem.psd else slack, sizes
 
-    def bound(self, given: Multipliers) -> Bound:
-        """The best bound beside these multipliers. A penalty may lack its own."""
+    def bound(self, given: Multipliers) -> Dual:
+        """The best bound beside these multipliers, of which a penalty may lack its own."""
         given, penalties = given | self.fixed, self.problem.penalties
         if quadratic := next((s for s in penalties if s.is_quadratic), None):
             given = {s.name: np.zeros(s.map.shape) for s in penalties} | given
             rest = {k: Y for k, Y in given.items() if k != quadratic.name}
             return self._minimum_of(quadratic, *self._within_domains(rest))
-        best = Bound(-np.inf, given)
+        best = Dual(-np.inf, given)
         for multipliers in self._balanced(self.completed(given)):
             found = self._checked(*self._within_domains(multipliers, also_the_cone=True))
             best = max(best, found, key=lambda bound: bound.value)
@@ -118,7 +111,7 @@ class Conjugates:
                 given = given | {s.name: self.clip(s, -self.slack(given)[0])}
         return given
 
-    def _minimum_of(self, quadratic: Summand, rest: Multipliers, offset: float) -> Bound:
+    def _minimum_of(self, quadratic: Summand, rest: Multipliers, offset: float) -> Dual:
         """``min w/2 |x - b|^2 + <slack, x>`` lies at ``(w b - slack)_+ / w`` (Eq. 11 and 12)."""
         (slack, sizes), w = self.slack(rest), quadratic.weight
         centre = w * quadratic.map.target + np.zeros_like(slack)
@@ -131,7 +124,7 @@ class Conjugates:
         constant = np.sum(centre**2) / (2 * w)
         value, rounding = offset + constant - raised, raised - exact
         multipliers = rest | {quadratic.name: kept - centre}
-        return Bound(float(value), multipliers, float(rounding + 16 * EPSILON * constant))
+        return Dual(float(value), multipliers, rounding=float(rounding + 16 * EPSILON * constant))
 
     def _balanced(self, given: Multipliers, may_cancel: bool = True) -> Iterator[Multipliers]:
         """Each way to bring the slack into the cone."""
@@ -187,13 +180,13 @@ class Conjugates:
         trimmed = self.summands[name].term.ability("trimmed", self.problem.model)
         return Y if trimmed is None else trimmed(Y)
 
-    def _checked(self, multipliers: Multipliers, offset: float) -> Bound:
+    def _checked(self, multipliers: Multipliers, offset: float) -> Dual:
         slack, sizes = self.slack(multipliers)
         if not self._in_cone(slack, sizes):
-            return Bound(-np.inf, multipliers)
+            return Dual(-np.inf, multipliers)
         errors = np.linalg.norm(slack, axis=1) + EPSILON * sizes
         rounding = 0.0 if self.problem.psd else self.problem.reach(errors)
-        return Bound(offset - rounding, multipliers, rounding)
+        return Dual(offset - rounding, multipliers, rounding=rounding)
 
 
 @np.errstate(all="ignore")

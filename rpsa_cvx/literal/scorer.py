@@ -110,14 +110,14 @@ class LiteralScorer(Reader):
 
     def _by_formulas(self, given: Multipliers) -> Dual:
         problem, best = self.problem, self.conjugates.bound(given)
-        point = problem.dual_point(best.multipliers)
-        if not problem.psd and any(best.multipliers[k] is not Y for k, Y in given.items()):
+        point = problem.dual_point(best.point)
+        if not problem.psd and any(best.point[k] is not Y for k, Y in given.items()):
             # A dual point may hold only the sum of two multipliers, which then splits better.
             again = self.conjugates.bound(problem.read_multipliers(point))
             best = max(again, best, key=lambda bound: bound.value)
-        implied = [best.multipliers[s.name] / s.weight + s.map.target for s in problem.curved]
+        implied = [best.point[s.name] / s.weight + s.map.target for s in problem.curved]
         minimiser = np.hstack(implied) if implied else None
-        return Dual(best.value, point, 0.0, minimiser, best.multipliers, rounding=best.rounding)
+        return replace(best, point=point, implied=minimiser, gradient=best.point)
 
     def _by_a_conic_solver(self, given: Multipliers, rest: list[Summand]) -> Dual:
         """Each data term with a multiplier becomes the plane below it, and the rest is solved.

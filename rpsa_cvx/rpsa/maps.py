@@ -18,7 +18,7 @@ from rpsa_cvx.model.formulation import LinearMap, Point
 from rpsa_cvx.model.notation import Formula
 
 _BLOCK_ENTRIES = 1_000_000
-_COEFFICIENTS_PER_SLACK = 20  # what a triplet costs a cvxpy model however small A is
+COEFFICIENTS_PER_SLACK = 20  # what a triplet costs a cvxpy model however small A is
 
 
 def _outer(rows: Array) -> Array:
@@ -45,7 +45,7 @@ class Margins(LinearMap):
     def __init__(self, difference: Differences, rows: Comparisons) -> None:
         super().__init__(rows.targets.shape, rows.targets - 1)
         self.difference, self.rows, self.weights = difference, rows, rows.weights
-        self.n_coefficients = (rows.count + 1) * (difference.order**2 + _COEFFICIENTS_PER_SLACK)
+        self.n_coefficients = (rows.count + 1) * (difference.order**2 + COEFFICIENTS_PER_SLACK)
 
     def _blocks(self) -> Iterator[tuple[slice, Array, Array]]:
         step = max(1, _BLOCK_ENTRIES // self.difference.order)

@@ -17,9 +17,9 @@ from rpsa_cvx.model.formulation import Point
 from rpsa_cvx.model.losses import HINGE
 from rpsa_cvx.model.written import Written
 from rpsa_cvx.rpsa.formulation import RPSAFormulation
+from rpsa_cvx.rpsa.maps import COEFFICIENTS_PER_SLACK
 
 _BYTES_PER_COEFFICIENT = 200  # cvxpy's sparse copies and SCS's factorisation
-_COEFFICIENTS_PER_SLACK = 20  # what a triplet costs however small A is
 
 
 class RPSAModel(OracleModel):
@@ -135,7 +135,7 @@ def _outer_products(vectors: Array) -> Array:
 
 def _check_size(problem: Any) -> None:
     D, K = problem.n_features, problem.n_rows
-    coefficients = (K + 1) * (D * D + _COEFFICIENTS_PER_SLACK)
+    coefficients = (K + 1) * (D * D + COEFFICIENTS_PER_SLACK)
     if D > MAX_ORDER or coefficients > MAX_COEFFICIENTS:
         advice = "reduce the features and sample the triplets"
         if {"splitting", "scalars"} & problem.capabilities:
