@@ -183,10 +183,10 @@ def test_a_right_solver_is_not_accused(solver, options, ticking):
 
 
 def test_the_file_allows_the_distance_that_a_flat_objective_leaves():
-    flat, answers = ONE.replace(gamma1=1e-5), {}
+    flat, answers = ONE.replace(gamma1=1e-3), {}
 
     def solver(problem):
-        if problem.gamma1 == 1e-5 and problem.views[0].any():
+        if problem.gamma1 == 1e-3 and problem.views[0].any():
             return [[answers.get("A", -1.0)]]
         return numpy_solvers.rpsa_admm(problem, 1e-8)
 
@@ -194,7 +194,7 @@ def test_the_file_allows_the_distance_that_a_flat_objective_leaves():
     install("").solver = solver
     source = found.source.replace("__main__", MODULE)
     assert not passes(source)
-    answers["A"] = found.solution.A[0, 0] + 4e-6  # a gap of 8e-7
+    answers["A"] = found.solution.A[0, 0] + 4e-5  # a gap of 8e-7
     assert verify(found.problem, solver).failed == ["distance"] and passes(source)
 
 

@@ -10,10 +10,8 @@ from rpsa_cvx.solving.solution import Solution
 from rpsa_cvx.solving.solve import first_oracle, solve
 from rpsa_cvx.solving.solvers import Oracle, applies, solver_names
 from rpsa_cvx.verification.judge import Judge
-from rpsa_cvx.verification.reference import Reference, ReferenceFinder, Run, measure, run, too_slow
+from rpsa_cvx.verification.reference import ReferenceFinder, Run, measure, run, too_slow
 from rpsa_cvx.verification.report import Report
-
-_FARTHEST = 0.1  # by default no answer may be further from the optimum, however small its gap
 
 
 def verify(
@@ -46,8 +44,8 @@ def verify(
         The largest relative gap, and the largest relative infeasibility. Among all the solvers,
         one with a ``finest_tol`` is held to no less than that.
     max_distance : float, optional
-        The largest relative distance. By default it is ``10 sqrt(tol)``, or as much as a gap of
-        twice ``tol`` leaves open if that is more, but at most 0.1.
+        The largest relative distance. By default ``min(10 sqrt(tol), 0.1)``, which a gap of
+        ``tol`` implies unless the optimum's squared norm is under 2% of the objective.
     max_time : float or None
         Seconds for each solve by one of this package's solvers.
 
@@ -81,12 +79,13 @@ def verify(
     ):
         raise ValueError("u goes with a bare matrix or list of U; a solver brings its own")
 
-    search = ReferenceFinder(problem, tol, max_distance or _usual_distance(tol), max_time)
+    limit = max_distance or _default_distance(tol)
+    search = ReferenceFinder(problem, tol, limit, max_time)
     given = None
     if not (is_named or callable(answer)):  # a wrong shape is refused before anything is solved
         point, multipliers = problem.scorer.unpack(answer)
         given = measure(problem.scorer, point, multipliers if u is None else u)
-    judge = _judge(search.find(), tol, max_distance)
+    judge = Judge(search.find(), tol, limit)
     if given is not None:
         name = answer.solver if isinstance(answer, Solution) else "answer"
         verdicts = [judge.measured(name, given)]
@@ -120,7 +119,7 @@ def _judge_solvers(
         entry = own.get(solver) if isinstance(solver, str) else solver
         finest = getattr(entry, "finest_tol", 0.0)
         if chosen is None and judge.tol < finest:
-            held = _judge(judge.reference, finest, max_distance)
+            held = Judge(judge.reference, finest, max_distance or _default_distance(finest))
             search.notes.append(
                 f"{name} slows down near the optimum, so it is held to tol={finest:g} and "
                 f"max_distance={held.max_distance:.3g}."
@@ -138,13 +137,6 @@ def _judge_solvers(
     return verdicts
 
 
-def _judge(reference: Reference, tol: float, max_distance: float | None) -> Judge:
-    """By default a gap of tol is enough, unless the answer is then nowhere near the optimum."""
-    left_open = reference.radius_at(2 * tol) if reference.gap <= tol else 0.0
-    default = max(_usual_distance(tol), min(left_open, _FARTHEST))
-    return Judge(reference, tol, max_distance or default)
-
-
-def _usual_distance(tol: float) -> float:
+def _default_distance(tol: float) -> float:
     """A gap of tol proves ``|A - A*|^2 <= 2 tol primal``: this, if ``|A*|^2 >= primal / 50``."""
-    return min(10 * tol**0.5, _FARTHEST)
+    return min(10 * tol**0.5, 0.1)

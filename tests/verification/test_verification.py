@@ -154,13 +154,12 @@ class TestPlantedMistakes:
         assert only(report).distance == pytest.approx(0.5, abs=0.01)
         assert verify(flat, 0 * best.A, tol=1e-4).failed == ["distance"]
 
-    def test_a_gap_within_tol_is_enough_for_an_answer_within_a_tenth(self):
+    def test_an_answer_within_tol_that_is_too_far_is_told_the_gap_that_it_needs(self):
         flat = PROBLEM.replace(gamma1=1e-7, pairs=None)
-        best = solve(flat, tol=1e-12).A
-        near, far = (only(verify(flat, share * best, tol=1e-5)) for share in (0.95, 0.85))
-        assert near.ok and near.distance > 10 * 1e-5**0.5
-        assert list(far.failures) == ["distance"] and "needs a gap of" in far.failures["distance"]
-        assert verify(flat, 0.95 * best, tol=1e-5, max_distance=0.04).failed == ["distance"]
+        short = 0.95 * solve(flat, tol=1e-12).A
+        failures = only(verify(flat, short, tol=1e-5)).failures
+        assert list(failures) == ["distance"] and "needs a gap of" in failures["distance"]
+        assert verify(flat, short, tol=1e-5, max_distance=0.06).ok
 
     def test_a_solver_is_asked_for_the_gap_that_a_flat_objective_needs(self):
         class Halving:
