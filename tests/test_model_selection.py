@@ -3,6 +3,7 @@ from functools import partial
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
@@ -90,6 +91,18 @@ def test_per_view_keeps_names_and_gives_each_view_its_labels():
     assert step.fit_transform(Items(views, y)).view("a").shape == (30, 2)
     with pytest.raises(ValueError, match="the views are"):
         step.transform({"b": ARRAYS[1], "a": ARRAYS[0]})
+
+
+def test_per_view_keeps_labels_and_identifiers_from_its_transformers():
+    y, clean = pd.Series(Y, name="kind"), [pd.DataFrame(X).add_prefix("x") for X in ARRAYS]
+    leaky = [X.assign(kind=y) for X in clean]
+    with pytest.warns(UserWarning, match="column 'kind' of view . holds the labels"):
+        step = PerView(PCA(2)).fit(leaky, y)
+    expected = PerView(PCA(2)).fit_transform(clean, y)
+    for views in (leaky, clean):
+        np.testing.assert_allclose(step.transform(views), expected)
+    with pytest.raises(ValueError, match="looks like an identifier"):
+        PerView(PCA(2)).fit([X.assign(sample_id=range(len(X))) for X in clean], y)
 
 
 def test_fused_features_feed_a_classifier():

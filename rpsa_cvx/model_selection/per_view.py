@@ -7,11 +7,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from rpsa_cvx.data.columns import check_no_identifier, column_names, learnt_columns
 from rpsa_cvx.data.items import Items, labels_of
 from rpsa_cvx.data.labels import is_per_view, labels_per_view
 from rpsa_cvx.data.named_array import NamedArray
 from rpsa_cvx.data.names import index_of, labels_for
-from rpsa_cvx.data.views import packed_like, unpack_views
+from rpsa_cvx.data.study import without_label_columns
+from rpsa_cvx.data.views import packed_like, unpack_views, view_labels
 from rpsa_cvx.estimator.preprocessing import per_view
 
 
@@ -36,8 +38,10 @@ class PerView(BaseEstimator):
 
     def fit(self, views: Any, y: Any = None) -> Self:
         """Fit a copy of the transformer to each view, with that view's labels."""
-        arrays, names = unpack_views(views)
         y = labels_of(views, y)
+        arrays, names = unpack_views(without_label_columns(views, y))
+        for X, name in zip(arrays, view_labels(len(arrays), names), strict=True):
+            check_no_identifier(X, name)
         lengths = [np.shape(X)[0] for X in arrays]
         if isinstance(views, Items) and y is not None:
             targets = [labels.codes for labels in labels_per_view(y, lengths)]
@@ -48,7 +52,7 @@ class PerView(BaseEstimator):
             None if step is None else clone(step).fit(X, labels_for(X, target, "a view", "y"))
             for step, X, target in zip(steps, arrays, targets, strict=True)
         ]
-        self.view_names_ = names
+        self.view_names_, self.feature_names_ = names, list(map(column_names, arrays))
         return self
 
     def transform(self, views: Any) -> Any:
@@ -59,6 +63,8 @@ class PerView(BaseEstimator):
             raise ValueError(f"expected {len(self.transformers_)} views, got {len(arrays)}")
         if names and self.view_names_ and names != self.view_names_:
             raise ValueError(f"the views are {names}, but {self.view_names_} were learnt")
+        learnt = getattr(self, "feature_names_", [None] * len(arrays))  # an old pickle has none
+        arrays = list(map(learnt_columns, arrays, learnt, view_labels(len(arrays), names)))
         steps = zip(self.transformers_, arrays, strict=True)
         arrays = [X if step is None else _named_like(X, step.transform(X)) for step, X in steps]
         return packed_like(views, arrays)
