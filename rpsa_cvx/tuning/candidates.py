@@ -49,7 +49,7 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
     """Paths in C from the best coordinates, from no change, and from the plain default."""
     # What carries over to new classes or items is in single rows, so it needs a closer fit.
     same_classes = task.kind == "classes" and not validation.folds[0][1].new_classes
-    grid = CS[1:5] if same_classes else CS[2:6] if task.supervision else CS[3:7]
+    grid = CS[1:5] if same_classes else CS[2:6] if task.study.given else CS[3:7]
     steps, paths = [{"C": C} for C in grid], []
     for own in screened(validation)[:1]:
         if task.kind == "pairs" and task.study.weights is None:
@@ -66,11 +66,11 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
         paths += [Path(unchanged, steps)] * (
             len(task.views) > 1 and rank * len(task.views) <= 2 * _QUICK_ORDER
         )
-    if task.supervision and task.staying().any():
+    if task.study.given and task.staying().any():
         # Centred codes add up to zero, so without an offset their directions could not be free.
         paths.append(Path({"offset": True}, steps))
     quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
-    default = {"C": 10.0} if not task.supervision else {}
+    default = {"C": 10.0} if not task.study.given else {}
     paths.append(Path({}, [default]))
     _race(validation, model, *paths)
     best = validation.best("fit")
@@ -81,8 +81,8 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
 
     best = winner(validation)
     has_pairs = (
-        task.supervision["pairs"] is not None
-        if task.supervision
+        task.study.given["pairs"] is not None
+        if task.study.given
         else task.study.paired and len(task.views) > 1
     )
     is_hinge = best and "C" in best.settings and "loss" not in best.settings

@@ -155,7 +155,7 @@ def _checked(name: str, method: Any, task: Task) -> Any:
     if not isinstance(model, CommonSpaceEstimator):
         raise TypeError(f"{name!r} must be an estimator such as RPSA or LCFS, got {model!r}")
     lacks_y = isinstance(model, LCFS) and (task.study.y is None or not task.study.paired)
-    if lacks_y or isinstance(model, RPSA) != bool(task.supervision):
+    if lacks_y or isinstance(model, RPSA) != bool(task.study.given):
         raise ValueError(f"{name!r}: {type(model).__name__} does not learn from these {task.kind}")
     model._check_labels(task.study)
     options = list(ParameterGrid(grid))
@@ -168,7 +168,7 @@ def applicable(task: Task) -> list[str]:
     """The names of the methods that can learn from a task."""
     paired = task.study.paired and len(task.views) > 1
     classes = task.kind == "classes" and not task.study.labels()[0].multiple
-    names = [] if task.measured else ["RPSA"]
+    names = [] if task.study.is_measured else ["RPSA"]
     names += ["LCFS"] * (task.kind in ("classes", "measurements") and task.study.paired)
     for name, (_, _, needs_classes) in _BASELINES.items():
         fits = (

@@ -219,11 +219,11 @@ class RPSACV(SelfTuning):
     _tuned, _search = SupervisedRPSA, staticmethod(candidates.search_rpsa)
 
     def _model(self, task: Task) -> Any:
-        if task.supervision:
+        if task.study.given:
             if self.class_weight is not None:
                 raise ValueError("class_weight goes with labels; give triplets their own weights")
             return RPSA(**self._passed_on())
-        if task.measured:
+        if task.study.is_measured:
             raise ValueError(
                 "y holds measurements: use LCFSCV, or give triplets=AllTriplets.graded(y); if "
                 "they are classes, give them as text"
@@ -243,11 +243,13 @@ class LCFSCV(SelfTuning):
     _tuned, _search = LCFS, staticmethod(candidates.search_lcfs)
 
     def _model(self, task: Task) -> Any:
-        if task.supervision or task.study.y is None or not task.study.paired:
+        if task.study.given or task.study.y is None or not task.study.paired:
             raise ValueError(
                 "LCFS regresses paired views on their labels; RPSACV takes pairs and triplets"
             )
-        return LCFS(**self._passed_on(), targets="values" if task.measured else self.targets)
+        return LCFS(
+            **self._passed_on(), targets="values" if task.study.is_measured else self.targets
+        )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

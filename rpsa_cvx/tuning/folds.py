@@ -34,11 +34,9 @@ class Task:
     """Matched rows with their labels, or with triplets and pairs that count within those rows."""
 
     study: Study
-    supervision: dict[str, Any] = field(default_factory=dict)
     measure: Any = None
     new_classes: int = 0  # how many there are in all, if whole classes are held out
     held_views: Any = None  # those whose items will be new, if not all views'
-    measured: bool = False  # whether the labels are measurements
     memory: dict[str, Any] = field(default_factory=dict, init=False)  # of its last features
 
     @classmethod
@@ -54,16 +52,17 @@ class Task:
                 )
             options = {"unmatched": settings.unmatched, "unlabeled": settings.unlabeled}
             study = match(views, y, sample_weight, **options, targets=settings.targets)
-            measured = study.is_measured
             if study.y is None and (len(study.rows) == 1 or not study.paired):
                 raise ValueError("give labels, triplets, or paired views to match with each other")
             if settings.measure == "fusion" and (study.y is None or not study.paired):
                 raise ValueError("measure='fusion' needs paired views and their labels")
             if held_views is not None and study.paired:
                 raise ValueError("hold_out names views, but paired views lose their items together")
-            if measured and settings.measure is not None:
+            if study.is_measured and settings.measure is not None:
                 raise ValueError("measure goes with classes; measurements have a rank correlation")
-            return cls(study, measure=settings.measure, held_views=held_views, measured=measured)
+            if study.is_measured:  # and stays so in a fold whose own numbers happen to be whole
+                study = replace(study, read_as="values")
+            return cls(study, measure=settings.measure, held_views=held_views)
         if sample_weight is not None:
             raise ValueError("sample_weight goes with labels; give triplets their own weights")
         supervision = given_supervision(views, settings.unmatched, **given)
@@ -85,16 +84,14 @@ class Task:
     def _of_items(cls, items: Items, held_views: Any, ratings: Any = None) -> Self:
         study = match([np.arange(n) for n in items.lengths], paired=False)
         supervision = {"triplets": ratings or items.triplets, "pairs": items.pairs, "weights": None}
-        return cls(
-            replace(study, views=items, given=supervision), supervision, held_views=held_views
-        )
+        return cls(replace(study, views=items, given=supervision), held_views=held_views)
 
     @cached_property
     def kind(self) -> str:
         """What there is to learn from. Labels that hardly recur within a view are ``"pairs"``."""
-        if self.supervision:
-            return "ratings" if is_graded(self.supervision["triplets"]) else "triplets"
-        if self.measured:
+        if self.study.given:
+            return "ratings" if is_graded(self.study.given["triplets"]) else "triplets"
+        if self.study.is_measured:
             return "measurements"
         labels = self.study.keep(~self.staying()).only_labeled().labels()
         few = any(not y.multiple and 2 * len(np.unique(y.codes)) > len(y) for y in labels if len(y))
@@ -130,9 +127,9 @@ class Task:
 
     def reader(self, **settings: Any) -> Any:
         """An estimator that can read coordinates off this kind of supervision."""
-        if self.measured:
+        if self.study.is_measured:
             return LCFS(**settings, targets="values")
-        return (RPSA if self.supervision else NoLearning)(**settings)
+        return (RPSA if self.study.given else NoLearning)(**settings)
 
     def prepare(self, model: CommonSpaceEstimator) -> Training:
         """The training set in a model's features."""
@@ -141,12 +138,12 @@ class Task:
     def score(self, embeddings: Sequence[Array], metric: str) -> float:
         """A rank correlation, the weighted accuracy on triplets, or else the mean measure."""
         if self.kind == "ratings":
-            return rating_correlation(embeddings, self.supervision["triplets"], metric)
-        if self.measured:
+            return rating_correlation(embeddings, self.study.given["triplets"], metric)
+        if self.study.is_measured:
             return measurement_correlation(embeddings, self.study, metric)
-        if self.supervision:
+        if self.study.given:
             return metrics.triplet_accuracy(
-                list(embeddings), self.supervision["triplets"], metric, weighted=True
+                list(embeddings), self.study.given["triplets"], metric, weighted=True
             )
         labels = self._labels
         if self.measure == "fusion":
@@ -163,7 +160,7 @@ class Task:
         if hold_out not in ("items", "classes" if self.kind == "pairs" else self.kind):
             raise ValueError(f"hold_out={hold_out!r} needs {hold_out}, and there are none")
         rng = np.random.default_rng(check_count(seed, "random_state", minimum=0))
-        if self.supervision:
+        if self.study.given:
             return self._triplet_folds(n_splits, hold_out, rng)
         fold_of = self._fold_of_items(
             n_splits, hold_out == "classes" or self.kind == "pairs", rng, most
@@ -193,7 +190,9 @@ class Task:
         """Each item's fold, or -1 to leave it out. Items are dealt out class by class."""
         study = self.study
         classes = np.zeros(len(study.labeled), dtype=np.intp)
-        for items, y in () if self.measured else zip(study.items, study.labels(), strict=True):
+        for items, y in (
+            () if self.study.is_measured else zip(study.items, study.labels(), strict=True)
+        ):
             classes[items] = (
                 np.unique(y.codes, axis=0, return_inverse=True)[1].ravel()
                 if y.multiple
@@ -242,7 +241,7 @@ class Task:
         """The task on some items, which are numbered through the views."""
         items, ratings = self.study.views, None
         if self.kind == "ratings":
-            block = (whole := self.supervision["triplets"]).anchors[0]
+            block = (whole := self.study.given["triplets"]).anchors[0]
             rated = np.isin(self.study.items[block.gallery_view], chosen)
             ratings = AllTriplets.graded(whole.grades(block).T[rated], block[:2], block.rows.start)
         return self._of_items(items[chosen], self.held_views, ratings)

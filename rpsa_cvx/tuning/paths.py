@@ -115,17 +115,17 @@ def _prepared(model: Any, train: Task, test: Task) -> tuple[Training, Embed]:
     features = [last(own.scores @ W) for own, W in zip(axes, directions, strict=True)]
     held_out = [last(Z @ W) for Z, W in zip(held_out, directions, strict=True)]
     maps = [FeatureMap(X.shape[1], None, None, None) for X in features]
-    training = Training(features, maps, study, [None] * len(maps), train.supervision)
+    training = Training(features, maps, study, [None] * len(maps), study.given)
     return model._with_offsets(training), partial(model.transform, held_out)
 
 
 def sized(settings: Settings, task: Task) -> Settings:
     """Given triplets have no setting C, so turn it into the gammas that it stands for."""
-    if "C" not in settings or not task.supervision:
+    if "C" not in settings or not task.study.given:
         return settings
     items, C = task.study.views, settings["C"]
     total = sum(part.weights.sum() for part in items.comparisons)
-    total = (task.supervision["triplets"].count if task.kind == "ratings" else total) or 1.0
+    total = (task.study.given["triplets"].count if task.kind == "ratings" else total) or 1.0
     rest = {name: value for name, value in settings.items() if name != "C"}
     return {"gamma1": float(C * np.mean(items.lengths) / total), "gamma2": 0.01 * C} | rest
 
