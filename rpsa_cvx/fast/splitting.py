@@ -109,6 +109,13 @@ class State(ABC):
             copy.Y = copy.rho * (V - copy.value)
         return arguments, before
 
+    def rebalance(self, arguments: list[Array], before: list[Array], count: int) -> None:
+        """Call :meth:`balance`. Sweeps with other step sizes are of no use to the acceleration."""
+        steps = [copy.rho for copy in self.copies]
+        self.balance(arguments, before, count)
+        if steps != [copy.rho for copy in self.copies]:
+            self.anderson = None
+
     def _advanced(self, centres: list[Array], steps: list[Array]) -> list[Array]:
         if not (self.memory and centres):
             return [V + step for V, step in zip(centres, steps, strict=True)]
@@ -168,7 +175,4 @@ class Splitting:
                 refuse_if_infeasible(problem, problem.penalties)
             if monitor.stalled(*state.patience):
                 return "more iterations no longer narrow the gap"
-            steps = [copy.rho for copy in state.copies]
-            state.balance(*moves, count=len(monitor.history) - first)
-            if steps != [copy.rho for copy in state.copies]:
-                state.anderson = None
+            state.rebalance(*moves, count=len(monitor.history) - first)

@@ -5,12 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rpsa_cvx import AllTriplets, Pairs, RPSAProblem, solve
+from rpsa_cvx import variants as V
 from rpsa_cvx.data.supervision import random_triplets
 from rpsa_cvx.rpsa.operators import lanes, listed
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.solvers.proximal import rounds
+from rpsa_cvx.rpsa.solvers.proximal import rounds, starts
 from rpsa_cvx.rpsa.solvers.proximal.envelopes import HingeEnvelope
 from rpsa_cvx.rpsa.solvers.proximal.schedule import Schedule
+from rpsa_cvx.rpsa.solvers.splitting import RPSASplitting
 from tests.rpsa import reference
 
 
@@ -104,3 +106,23 @@ def test_rough_rounds_end_where_exact_ones_do(build, tol, monkeypatch):
     assert careful.primal < 0.9 * problem.objective_at_zero
     assert hurried.converged and hurried.U[0].dtype == np.float64
     assert hurried.dual <= careful.primal and careful.dual <= hurried.primal
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_splitting_that_starts_on_a_sample_certifies_all_the_triplets(is_listed, monkeypatch):
+    views, labels = two_views(320, 4)
+    views = [X + np.eye(5, 4)[labels[0]] for X in views]
+    triplets = random_triplets(labels, 20_000) if is_listed else AllTriplets(labels)
+    gamma1 = 2000 / (20_000 if is_listed else triplets.count)
+    terms = {"regularizer": V.frobenius + V.l21_rows, "constraints": V.trace_at_most(1)}
+    problem = RPSAProblem(views, triplets, gamma1=gamma1, **terms)
+    counts, fit = [], RPSASplitting.fit
+    monkeypatch.setattr(RPSASplitting, "fit", lambda s: counts.append(s.base.term.count) or fit(s))
+    plain = solve(problem, "splitting", 1e-3)
+    assert set(counts) == {problem.n_triplets} and plain.primal < 0.9 * problem.objective_at_zero
+    for name in ("_SMALLEST_SAMPLE", "_SAMPLE_OF_ALL"):
+        monkeypatch.setattr(starts, name, 3000)
+    counts.clear()
+    rehearsed = solve(problem, "splitting", 1e-3)
+    assert counts[0] < 4000 and counts[-1] == problem.n_triplets
+    assert rehearsed.converged and rehearsed.dual <= plain.primal and plain.dual <= rehearsed.primal

@@ -24,7 +24,7 @@ from rpsa_cvx.rpsa.operators.coupled import CoupledTerm
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.solvers.cutting_plane.tuned import CutRounds
 from rpsa_cvx.rpsa.solvers.proximal.solver import listed_if_small
-from rpsa_cvx.rpsa.solvers.proximal.starts import cold_start, warm_start
+from rpsa_cvx.rpsa.solvers.proximal.starts import after_a_sample, cold_start, sampled, warm_start
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
 
 # The inner problem is solved to this share of the distance between the bounds, in so many rounds.
@@ -35,6 +35,8 @@ _LEAST_CHANGE, _MOST_CHANGE = 2.0, 5.0
 # the dual is the slower bound, and that favours a smaller one.
 _BIAS, _BIAS_IF_FLAT = 2.5, 1.2
 _EASING, _WEAKEST_ANCHOR = 4.0, 1e-3  # with nothing to split off, rho only keeps the steps finite
+# Sweeps on a sample end once A is this near its copies, relatively, or after so many.
+_SETTLED, _MOST_REHEARSALS = 0.01, 40
 _SPARSITY_COST = 0.1  # the share of the gap that exact zeros may cost
 
 
@@ -62,8 +64,29 @@ class RPSASplitting(State):
         self.rho = core.quadratic or float(rounded(np.median(core.problem.sizes.diagonal()))) ** -2
         self.unit, self.inner_share = 1.0, _INNER_SHARE
         self._set_rho(self.rho)
-        self.rounds: Any = self._first_rounds(factor, core.working_point(start.dual))
         self.is_first = True
+        self.rounds: Any = None
+        if self.copies and not (self.conic or self.by_cuts or factor.any()):
+            self._rehearse()
+        self.rounds = self.rounds or self._first_rounds(factor, core.working_point(start.dual))
+
+    def _rehearse(self) -> None:
+        """Settle rho and the copies on a sample, where a pass over all the triplets is dear."""
+        whole = self.base
+        if (sample := sampled(whole)) is None:
+            return
+        self.base = sample
+        self.rounds = self._first_rounds(whole.zero, None)
+        for count in range(_MOST_REHEARSALS):
+            (A, *_), before = self.sweep()
+            others = [*before, *(copy.value for copy in self.copies)]
+            if max(np.linalg.norm(A - Z) for Z in others) <= _SETTLED * np.linalg.norm(A):
+                break
+            self.rebalance([A], before, count)
+            if self.monitor.out_of_time:
+                break
+        self.base, self.anderson, self.is_first = whole, None, True
+        self.rounds = after_a_sample(self._inner_objective(), self.rounds)
 
     def _set_rho(self, rho: float) -> None:
         self.rho = rho

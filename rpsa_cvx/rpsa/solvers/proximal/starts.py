@@ -48,7 +48,8 @@ def cold_start(objective: Objective, monitor: Monitor) -> Rounds:
     return _from_a_sample(objective, monitor) or _from_zero(objective, monitor)
 
 
-def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
+def sampled(objective: Objective) -> Objective | None:
+    """The objective on a sample of its triplets, if a start from there would save time."""
     term, size = objective.term, _SAMPLE_OF_ALL
     if isinstance(term, ListedTerm):
         size = max(_SMALLEST_SAMPLE, term.count // _SAMPLING_RATIO)
@@ -56,19 +57,30 @@ def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
         _is_wide(objective) or _is_tall(objective)
     )
     sample = term.sample(size) if worth_it else None
-    if sample is None:
+    return None if sample is None else replace(objective, term=sample)
+
+
+def _from_a_sample(objective: Objective, monitor: Monitor) -> Rounds | None:
+    if (sample := sampled(objective)) is None:
         return None
-    rounds = cold_start(replace(objective, term=sample), monitor)
+    rounds = cold_start(sample, monitor)
     for _ in range(_SAMPLE_ROUNDS):
         rounds.advance()
         if rounds.best_gap < _SAMPLE_GAP or monitor.out_of_time:
             break
+    return after_a_sample(objective, rounds)
+
+
+def after_a_sample(objective: Objective, rounds: Rounds) -> Rounds | None:
+    """Go on from some rounds on a sample, unless they ended at zero."""
     if not rounds.factor.any():
         return None
     # The sample's plane will do for a first step, but not for a bound.
-    plane = rounds.plane if term.is_costly else None
+    plane = rounds.plane if objective.term.is_costly else None
     sharpness = rounds.schedule.sharpness
-    return Rounds(objective, monitor, rounds.factor, sharpness, _BAND_AFTER_A_SAMPLE, plane=plane)
+    return Rounds(
+        objective, rounds.monitor, rounds.factor, sharpness, _BAND_AFTER_A_SAMPLE, plane=plane
+    )
 
 
 def _is_wide(objective: Objective) -> bool:
