@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rpsa_cvx.estimator.features import SUPERVISED
+from rpsa_cvx.rpsa.operators.span import MAX_ORDER
 from rpsa_cvx.tuning.folds import Task
 from rpsa_cvx.tuning.paths import LEVEL, LCFSAlongPath, Path, follow
 from rpsa_cvx.tuning.screen import RIDGES, TELLING_FOLD, WIDTHS
@@ -69,9 +70,11 @@ def search_rpsa(validation: Validation, task: Task, model: Any) -> None:
     if task.study.given and task.staying().any():
         # Centred codes add up to zero, so without an offset their directions could not be free.
         paths.append(Path({"offset": True}, steps))
-    quick = sum(min(np.shape(X)) for X in task.views) <= _QUICK_ORDER
+    order = sum(min(np.shape(X)) for X in task.views)
+    quick = order <= _QUICK_ORDER
     default = {"C": 10.0} if not task.study.given else {}
-    paths.append(Path({}, [default]))
+    if order <= MAX_ORDER:  # or else it might win on the folds, and be too large for the last fit
+        paths.append(Path({}, [default]))
     _race(validation, model, *paths)
     best = validation.best("fit")
     # Without classes the raw features can win at another C, but they seldom catch a kernel up.

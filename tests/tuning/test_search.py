@@ -1,5 +1,6 @@
 import warnings
 import weakref
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -189,6 +190,25 @@ def test_an_edge_is_reported_only_while_the_score_still_rises():
         return candidates.at_an_edge(Validation([], candidates=results), results[1])
 
     assert (edges(0.6), edges(0.5005)) == (["C=10000"], [])
+
+
+@pytest.mark.parametrize(("most", "is_tried"), [(100, True), (5, False)])
+def test_the_default_is_tried_only_if_all_the_rows_could_be_fitted(most, is_tried, monkeypatch):
+    monkeypatch.setattr(candidates, "MAX_ORDER", most)
+    tried = RPSACV(cv=2, kernels=False).fit(VIEWS, Y).cv_results_["params"]
+    assert any(own.keys() == {"C", "metric", "n_components"} for own in tried) == is_tried
+
+
+def test_a_step_past_an_edge_is_judged_by_all_the_folds(monkeypatch):
+    def scored(model, path, deadline, lead, train, test, only=None):
+        return [(path.steps[0], {0: 0.49, 1: 0.7}[train])]
+
+    monkeypatch.setattr(paths, "_follow", scored)
+    test = SimpleNamespace(can_race=True, n_units=1000)
+    known = [Candidate({"C": 0.01}, [0.5, 0.5]), Candidate({"C": 0.1}, [0.5, 0.4])]
+    validation = Validation([(0, test), (1, test)], candidates=known)
+    candidates._follow_the_edge(validation, None, "C", (0.01, 0.1))
+    assert candidates.winner(validation).settings == {"C": 0.001}
 
 
 @pytest.mark.parametrize(("tuned", "plain"), [(RPSACV, SupervisedRPSA), (LCFSCV, LCFS)])
