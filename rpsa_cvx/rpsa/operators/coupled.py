@@ -113,23 +113,14 @@ class CoupledTerm:
         return self.cost * self.loss.value(margins - self.targets + 1)
 
     def line(self, start: Array | None, end: Array) -> Line:
-        """A subgradient costs far more than a value, so the slopes are estimated from values.
-
-        The first is a difference quotient. Each later one is that of the parabola through the last.
-        """
+        """A subgradient costs far more than a value, so the slope is a difference of values."""
         origin = 0.0 if start is None else self.margins(start)
         rates, origin = self.margins(end) - origin, origin - self.targets + 1
 
-        last: list[float] = []
-
         def at(t: float) -> tuple[float, float]:
-            here, step = self.cost * self.loss.value(origin + t * rates), _STEP * max(t, 1.0)
-            if last and abs(t - last[0]) > step:
-                slope = 2 * (here - last[1]) / (t - last[0]) - last[2]
-            else:
-                slope = (here - self.cost * self.loss.value(origin + (t - step) * rates)) / step
-            last[:] = t, here, slope
-            return here, slope
+            step = _STEP * max(t, 1.0)
+            here, behind = (self.loss.value(origin + s * rates) for s in (t, t - step))
+            return self.cost * here, self.cost * (here - behind) / step
 
         return at
 
