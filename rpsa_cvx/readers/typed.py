@@ -32,7 +32,8 @@ def read_workbook(path: Path, sheet: str | None, layout: Layout) -> Table:
     with reading(path), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         wanted = [own for own in book.sheet_names if own.casefold() == (sheet or own).casefold()]
-        filled = [own for own in map(book.get_sheet_by_name, wanted) if own.height]
+        sheets = (book.get_sheet_by_name(own, load_merged_cells=False) for own in wanted)
+        filled = [own for own in sheets if own.height]
     if len(filled) != 1:
         fault = f"has no sheet {sheet!r} with values" if sheet else f"needs a sheet, as {path}:NAME"
         fault = fault if filled or sheet else "has no values"
