@@ -310,10 +310,7 @@ class CommonSpaceEstimator(BaseEstimator):
         self.feature_maps_, self.feature_names_ = tuple(training.maps), tuple(training.columns)
         self.projections_: tuple[Array, ...]
         if self.projections_[0] is not None and not training.maps[0].untouched:
-            both = zip(training.features, self.projections_, strict=True)
-            embedded = [X @ W for X, W in both]  # a view of one row collapses only onto the origin
-            spreads = [(np.ptp(Z, axis=0) if len(Z) > 1 else abs(Z)).max() for Z in embedded]
-            self._warn_if_collapsed(np.array(spreads))
+            self._warn_if_collapsed(training)
         return self
 
     def _check_views(self, count: int, names: tuple[str, ...] | None) -> None:
@@ -345,11 +342,18 @@ class CommonSpaceEstimator(BaseEstimator):
             return np.hstack([learnt, own.remainder(X, name)])
         return learnt
 
+    def _spreads(self, training: Training, rows: slice) -> Array:
+        embedded = [X[rows] @ W for X, W in zip(training.features, self.projections_, strict=True)]
+        # A view of one row collapses only onto the origin.
+        return np.array([(np.ptp(Z, axis=0) if len(Z) > 1 else abs(Z)).max() for Z in embedded])
+
     def _collapsed_views(self, spreads: Array) -> IntArray:
         return np.flatnonzero(spreads <= 1e-12 * spreads.max())
 
-    def _warn_if_collapsed(self, spreads: Array) -> None:
-        collapsed = self._collapsed_views(spreads)
+    def _warn_if_collapsed(self, training: Training) -> None:
+        collapsed = self._collapsed_views(self._spreads(training, slice(1000)))
+        if len(collapsed):  # the first rows nearly always show that all is well
+            collapsed = self._collapsed_views(self._spreads(training, slice(None)))
         if len(collapsed):
             names = " and ".join(view_label(int(v), self.view_names_) for v in collapsed)
             warn(

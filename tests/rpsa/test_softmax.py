@@ -5,7 +5,7 @@ from scipy.special import log_softmax
 from sklearn.datasets import load_breast_cancer
 
 from rpsa_cvx import AllTriplets, RPSAProblem, SupervisedRPSA, solve, testing, variants, verify
-from rpsa_cvx.rpsa.solvers import softmax
+from rpsa_cvx.rpsa.solvers import epochs, softmax
 from rpsa_cvx.solving.monitor import Monitor
 from tests.paired_data import paired_data
 
@@ -68,13 +68,37 @@ def test_the_estimator_takes_blocks_when_the_set_is_large():
 
 
 @pytest.mark.parametrize("scale", [1, 30])
-def test_one_stochastic_epoch_makes_most_of_the_descent(scale):
-    problem = pairs_problem(1200, loss=variants.softmax_in_blocks(20))
+@pytest.mark.parametrize("n_pairs", [600, 1200])
+def test_stochastic_epochs_make_most_of_the_descent(scale, n_pairs):
+    """Only the larger set has enough batches for a table of their planes."""
+    problem = pairs_problem(n_pairs, loss=variants.softmax_in_blocks(20))
     problem = problem.replace(views=[scale * X for X in problem.views])
     optimum, at_zero = solve(problem, tol=1e-4).primal, problem.objective_at_zero
     assert optimum < 0.8 * at_zero
-    start = softmax._one_epoch(problem.objective, Monitor(problem, 1e-4))
+    start, _ = epochs.stochastic_start(problem.objective, Monitor(problem, 1e-4), 1e-4)
     assert problem.objective.primal(start) - optimum < (at_zero - optimum) / 2
+
+
+def test_epochs_alone_reach_the_tolerance_on_many_noisy_pairs():
+    rng = np.random.default_rng(0)
+    views = list((rng.normal(size=(1800, 40)) + rng.normal(size=(2, 1800, 40))) / 9)
+    labels = AllTriplets([np.arange(1800)] * 2)
+    problem = RPSAProblem(views, labels, loss=variants.softmax_in_blocks(30))
+    optimum = solve(problem, tol=1e-5).dual
+    assert optimum < 0.8 * problem.objective_at_zero
+    start, promising = epochs.stochastic_start(problem.objective, Monitor(problem, 1e-3), 1e-3)
+    assert promising and problem.objective.primal(start) < (1 + 1e-3) * optimum
+
+
+@pytest.mark.parametrize("length", [1e-6, epochs._EPOCH_LENGTH, 30, 1e6])
+def test_epochs_that_crawl_or_run_away_change_no_answer(length, monkeypatch):
+    problem = pairs_problem(1200, loss=variants.softmax_in_blocks(20))
+    expected = solve(problem, "descent", 1e-6)
+    assert expected.converged and expected.primal < 0.8 * problem.objective_at_zero
+    monkeypatch.setattr(softmax, "_LARGE", 0)
+    monkeypatch.setattr(epochs, "_EPOCH_LENGTH", length)
+    found = solve(problem, "descent", 1e-3)
+    assert found.converged and found.dual <= expected.primal <= found.primal * (1 + 1e-6)
 
 
 def test_batches_share_out_the_blocks_and_each_stands_for_all():

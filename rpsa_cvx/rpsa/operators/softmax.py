@@ -19,7 +19,7 @@ from rpsa_cvx._utils.threads import in_parallel
 from rpsa_cvx.data.contrasts import Block, Contrasts
 from rpsa_cvx.rpsa.cuts import Cuts, DualPoint, Tangent, as_cuts
 from rpsa_cvx.rpsa.operators.span import Span
-from rpsa_cvx.rpsa.operators.triplet_terms import Line, Plane
+from rpsa_cvx.rpsa.operators.triplet_terms import Line, Plane, mix
 
 _UNDERFLOW = 60.0  # weights below exp(-60) of the largest would only make slow, subnormal numbers
 _SAME_POINT = 1e-13
@@ -77,6 +77,10 @@ class SoftmaxTerm:
 
     def mean_scatter(self) -> Array:
         """About the mean of C (Eq. 6) over the anchors and their galleries."""
+        return self._mean_scatter
+
+    @cached_property
+    def _mean_scatter(self) -> Array:
         scatter = np.zeros((self.span.order,) * 2)
         for X, columns in zip(self.span.features, self.span.columns, strict=True):
             rows = X[:: max(len(X) // (8 * X.shape[1]), 1)]
@@ -89,15 +93,14 @@ class SoftmaxTerm:
 
     def value(self, factor: Array, minus: Array | None = None) -> float:
         """The term at ``A = W W'``, or at ``W W' - V V'`` for ``minus=V``."""
-        return self._exact(factor @ factor.T - (0 if minus is None else minus @ minus.T))[0]
+        return self._exact(factor, minus)[0]
 
     def line(self, start: Array | None, end: Array) -> Line:
         """The term at ``(1 - t) A_start + t A_end``. Each t costs a pass."""
-        origin = 0.0 if start is None else start @ start.T
-        step = end @ end.T - origin
+        step = end @ end.T - (0.0 if start is None else start @ start.T)
 
         def at(t: float) -> tuple[float, float]:
-            value, plane = self._exact(origin + t * step)
+            value, plane = self._exact(mix(start, end, t))
             return value, -inner(plane.matrix, step)
 
         return at
@@ -107,41 +110,42 @@ class SoftmaxTerm:
         cuts = as_cuts(point)
         tangents: Any = cuts.sources
         planes = [
-            self._exact(tangent.factor @ tangent.factor.T)[1].times(weight)
+            self._exact(tangent.factor)[1].times(weight)
             for weight, tangent in zip(cuts.weights, tangents, strict=True)
         ]
         offset, matrix, mass = (np.sum(parts, axis=0) for parts in zip(*planes, strict=True))
         feasible = (cuts.weights >= 0).all() and cuts.weights.sum() <= 1 + 1e-14
         return Plane(offset if feasible else -np.inf, matrix, mass)
 
-    def _exact(self, A: Array) -> tuple[float, Plane]:
+    def _exact(self, factor: Array, minus: Array | None = None) -> tuple[float, Plane]:
         """Both bounds of one point come from one pass in float64, so the last pass is kept."""
-        last = self._last[:]
+        A, last = factor @ factor.T - (0 if minus is None else minus @ minus.T), self._last[:]
         if last and np.abs(A - last[0]).max() <= _SAME_POINT * np.abs(A).max():
             return last[1] - inner(last[2].matrix, A - last[0]), last[2]
-        value, plane = self.evaluate(A, np.float64)
+        value, plane = self.evaluate(factor, np.float64, minus)
         self._last[:] = A, value, plane
         return value, plane
 
-    def evaluate(self, A: Array, dtype: Any) -> tuple[float, Plane]:
-        """The term at any symmetric A, and its tangent plane there."""
-        features, columns = self.span.features, self.span.columns
-        A = A.astype(dtype)
+    def evaluate(
+        self, factor: Array, dtype: Any, minus: Array | None = None
+    ) -> tuple[float, Plane]:
+        """The :meth:`value`, and the tangent plane there."""
+        features, columns, W = self.span.features, self.span.columns, factor.astype(dtype)
 
         def visit(block: Block, M: Array) -> Array:
             a, b = columns[block.view], columns[block.other]
             X = features[block.view][block.rows].astype(dtype, copy=False)
             Y = features[block.other][block.other_rows].astype(dtype, copy=False)
-            distances = X @ (-2 * A[a, b]) @ Y.T
-            distances += np.einsum("ij,ij->i", X @ A[a, a], X)[:, None]
-            distances += np.einsum("ij,ij->i", Y @ A[b, b], Y)
+            distances = _squared_distances(X @ W[a], Y @ W[b])
+            if minus is not None:
+                distances -= _squared_distances(X @ minus[a], Y @ minus[b])
             sums, edges = self._weigh(block, distances)
             M[a, a] += X.T * edges.sum(axis=1) @ X
             M[b, b] += Y.T * edges.sum(axis=0) @ Y
             M[a, b] -= 2 * (X.T @ edges @ Y)
             return sums
 
-        (value, entropy, mass), M = self._over_blocks(visit, A.shape)
+        (value, entropy, mass), M = self._over_blocks(visit, (len(W), len(W)))
         return value, Plane(entropy, symmetric(M), mass)
 
     def gradient(self, Z: Array) -> tuple[float, float, Array]:
@@ -150,10 +154,7 @@ class SoftmaxTerm:
         def visit(block: Block, G: Array) -> Array:
             a = self.span.rows[block.view].start + block.rows
             b = self.span.rows[block.other].start + block.other_rows
-            distances = (
-                np.sum(Z[a] ** 2, axis=1)[:, None] + np.sum(Z[b] ** 2, axis=1) - 2 * Z[a] @ Z[b].T
-            )
-            sums, edges = self._weigh(block, distances)
+            sums, edges = self._weigh(block, _squared_distances(Z[a], Z[b]))
             G[a] += 2 * (edges @ Z[b] - edges.sum(axis=1)[:, None] * Z[a])
             G[b] += 2 * (edges.T @ Z[a] - edges.sum(axis=0)[:, None] * Z[b])
             return sums
@@ -199,3 +200,10 @@ class SoftmaxTerm:
             edges = weights if edges is None else np.add(edges, weights, out=edges)
         assert edges is not None
         return sums, edges
+
+
+def _squared_distances(X: Array, Y: Array) -> Array:
+    distances = -2 * X @ Y.T
+    distances += np.einsum("ij,ij->i", X, X)[:, None]
+    distances += np.einsum("ij,ij->i", Y, Y)
+    return distances

@@ -1,12 +1,12 @@
 """L-BFGS on a factor of A, for the softmax loss, which is smooth and has an answer of high rank.
 
-On a large set the steps are taken in float32, from where one stochastic epoch has ended. Only
+On a large set the steps are taken in float32, from where stochastic epochs have ended. Only
 bounds that were computed in float64 are recorded.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import cycle, islice
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,25 +17,16 @@ from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.problem import FastProblem
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
 from rpsa_cvx.rpsa.solvers.descent import descend
-from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
-    Curvature,
-    eigh,
-    new_columns,
-    precision_for,
-    whitening,
-)
+from rpsa_cvx.rpsa.solvers.epochs import NEW_COLUMN_SIZE, stochastic_start, widened
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import new_columns, precision_for, whitening
 from rpsa_cvx.rpsa.solvers.units import at_unit_weight
 from rpsa_cvx.solving.monitor import Bound, Monitor, Start
 
 _LARGE, _FLOAT32_GAP = 1_000_000, 1e-4  # distances in a pass, and the least gap that float32 shows
-# More batches make the epoch's steps too noisy, and each costs a decomposition.
-_BATCHES, _MOMENTUM, _BATCH_CURVATURE = 14, 0.5, 10
-_CURVATURE = 0.3  # of the multipliers' total size: the variance of a distance under the softmax
 # Between two renewals of the preconditioner and of the columns. On features of unequal scales the
 # preconditioner is poor and L-BFGS must make up for it, so the steps double while the gap lingers.
 _STEPS, _MOST_STEPS, _LINGERING = 12, 3000, 0.5
 _ROUNDS_UNRECORDED = 3  # a pass in float64 costs two in float32
-_NEW_COLUMN_SIZE = 0.1
 _AIM = 0.9  # of the tolerance, so that float64 agrees
 _PATIENCE, _PROGRESS = 30, 0.8
 
@@ -55,57 +46,40 @@ class Descent:
     def run(self, problem: FastProblem, monitor: Monitor, start: Start) -> str | None:
         """Iterate until the monitor says stop."""
         objective = problem.objective
-        rough = objective.term.count > _LARGE
-        warm = start.primal is not None and start.primal.any()
-        state = _State(
-            objective, start.primal if warm else _first_factor(objective, monitor, rough), rough
-        )
-        while True:
-            state.improve(max(_AIM * monitor.tol, _FLOAT32_GAP * state.rough), monitor)
-            point = as_cuts(Tangent(state.factor))
-            primal = Bound(objective.primal(state.factor), state.factor)
+        for factor in _factors(objective, monitor, start.primal):
+            point = as_cuts(Tangent(factor))
+            primal = Bound(objective.primal(factor), factor)
             dual = Bound(objective.dual(objective.term.plane(point)), point)
             if monitor.record(self.name, primal, dual):
                 return None
-            if monitor.stalled(_PATIENCE, _PROGRESS):
-                return "more steps no longer narrow the gap"
-            if state.rough and (state.gap <= _FLOAT32_GAP or monitor.stalled(1, _PROGRESS)):
-                state = _State(objective, state.factor, rough=False)
+        return "more steps no longer narrow the gap"
 
 
-def _first_factor(objective: Objective, monitor: Monitor, rough: bool) -> Array:
-    term: Any = objective.term
-    if rough and (factor := _one_epoch(objective, monitor)).any():
-        return factor
-    plane = term.evaluate(np.zeros_like(objective.B), np.float64)[1]
-    spreads, basis = np.linalg.eigh(term.mean_scatter())
+def _factors(objective: Objective, monitor: Monitor, start: Array | None) -> Iterator[Array]:
+    """The iterates whose bounds are worth a pass in float64."""
+    rough, goal = objective.term.count > _LARGE, _AIM * monitor.tol
+    factor = objective.zero if start is None else start
+    if rough and not factor.any():
+        factor, promising = stochastic_start(objective, monitor, max(goal, _FLOAT32_GAP))
+        if promising and goal >= _FLOAT32_GAP:
+            yield factor
+    state = _State(objective, factor if factor.any() else _steepest(objective), rough)
+    while True:
+        state.improve(max(goal, _FLOAT32_GAP * state.rough), monitor)
+        yield state.factor
+        if monitor.stalled(_PATIENCE, _PROGRESS):
+            return
+        if state.rough and (state.gap <= _FLOAT32_GAP or monitor.stalled(1, _PROGRESS)):
+            state = _State(objective, state.factor, rough=False)
+
+
+def _steepest(objective: Objective) -> Array:
+    """A short step from A = 0, along every direction that descends."""
+    plane = objective.term.evaluate(objective.zero, np.float64)[1]
+    spreads, basis = np.linalg.eigh(objective.term.mean_scatter())
     whitened = whitening(basis, plane.mass * np.abs(spreads), plane.mass / 2 or 1.0)
     factor = new_columns(objective.linear - plane.matrix, whitened, len(basis), every=True)
-    return _NEW_COLUMN_SIZE * factor if factor.size else objective.zero
-
-
-def _one_epoch(objective: Objective, monitor: Monitor) -> Array:
-    """Projected stochastic gradient steps with momentum, from A = 0. Zero if they do not help.
-
-    On the scatter's axes, entry (i, j) of A is given the curvature ``(h_i h_j)^2``. In a metric of
-    that form, the nearest PSD matrix is still one decomposition away.
-    """
-    term: Any = objective.term
-    spreads, axes = np.linalg.eigh(term.mean_scatter())
-    dtype = precision_for(objective.span)
-    factor, velocity, value = objective.zero, 0.0, np.inf
-    for batch in islice(cycle(term.batches(_BATCHES)), _BATCHES):
-        A = factor @ factor.T
-        loss, plane = batch.evaluate(A, np.float32)
-        value = loss + inner(A, A) / 2 + inner(objective.linear, A)
-        h = (1 + _BATCH_CURVATURE * plane.mass * spreads**2) ** 0.25
-        scaled, descent = (axes * h).T @ factor, plane.matrix - objective.linear - A
-        velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * (axes / h).T @ descent @ (axes / h)
-        values, vectors = eigh((scaled @ scaled.T + velocity).astype(dtype))
-        factor = (axes / h) @ (vectors[:, values > 0] * np.sqrt(values[values > 0]))
-        if monitor.out_of_time:
-            return factor
-    return factor if value < term.at_zero else objective.zero
+    return NEW_COLUMN_SIZE * factor if factor.size else objective.zero
 
 
 class _State:
@@ -114,15 +88,15 @@ class _State:
     def __init__(self, objective: Objective, factor: Array, rough: bool) -> None:
         assert isinstance(objective.term, SoftmaxTerm)
         self.objective, self.term, self.rough = objective, objective.term, rough
-        self.scatter, self.steps = self.term.mean_scatter(), _STEPS
+        self.steps = _STEPS
         self._evaluate(factor)
 
     def _evaluate(self, W: Array) -> tuple[float, Array]:
         objective, A = self.objective, W @ W.T
-        loss, self.plane = self.term.evaluate(A, np.float32 if self.rough else np.float64)
-        self.factor, self.slack = W, A + objective.linear - self.plane.matrix
+        loss, self.plane = self.term.evaluate(W, np.float32 if self.rough else np.float64)
+        self.factor = W
         self.value = loss + inner(A, A) / 2 + inner(objective.linear, A) + objective.constant
-        return self.value, 2 * self.slack @ W
+        return self.value, 2 * (A + objective.linear - self.plane.matrix) @ W
 
     @property
     def gap(self) -> float:
@@ -138,15 +112,8 @@ class _State:
                 self.steps = min(2 * self.steps, _MOST_STEPS)
 
     def _round(self, goal: float, monitor: Monitor) -> None:
-        pull = _CURVATURE * self.plane.mass
         dtype = precision_for(self.objective.span) if self.rough else np.float64
-        curvature = Curvature(self.factor, pull * self.scatter, pull / 2, self.slack, dtype)
-        room = len(self.factor) - self.factor.shape[1]
-        columns = new_columns(self.slack, curvature.whitened, room)
-        start = curvature.without_negligible_columns(
-            np.hstack([self.factor, _NEW_COLUMN_SIZE * columns])
-        )
-        basis, units = curvature.basis, curvature.units(start)
+        start, basis, units = widened(self.objective, self.factor, self.plane, dtype)
 
         def in_units(y: Array) -> tuple[float, Array]:
             value, gradient = self._evaluate(start + basis @ (units * y.reshape(units.shape)))

@@ -1,0 +1,133 @@
+"""Stochastic epochs, which take the softmax loss of a large set most of the way to its optimum.
+
+An epoch is one pass over the blocks, in batches, with a step after each. It is all in float32,
+and nothing here is recorded as a bound.
+"""
+
+from collections.abc import Sequence
+from itertools import count, cycle, islice
+
+import numpy as np
+
+from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.linalg import inner
+from rpsa_cvx.fast.core import Plane
+from rpsa_cvx.rpsa.operators.objective import Objective
+from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
+from rpsa_cvx.rpsa.solvers.proximal.preconditioner import (
+    Curvature,
+    eigh,
+    new_columns,
+    precision_for,
+)
+from rpsa_cvx.solving.monitor import Monitor
+
+# More batches make the steps too noisy, and each costs some products of order R.
+_BATCHES, _MOMENTUM = 14, 0.5
+_CURVATURE_A_STEP = 0.7  # so that the first steps together go equally far, however many they are
+_CURVATURE = 0.3  # of the multipliers' total size: the variance of a distance under the softmax
+NEW_COLUMN_SIZE = 0.1
+_ITEMS_FOR_A_TABLE = 20  # a dimension, so that the batches' planes take no more than the features
+# An epoch moves as far as so many Newton steps. A batch's change counts for this share of its
+# weight, where 1 is SAGA and about 0 is SAG: the first is noisier, and the second lags.
+_EPOCH_LENGTH, _FRESH_SHARE = 2.8, 0.45
+_EPOCHS_WITH_NEW_COLUMNS = 2
+# The gap is about this share of the dual's last rise. Unless the rises shrink so, L-BFGS is better.
+_SHRINKING = 0.5
+
+
+def stochastic_start(objective: Objective, monitor: Monitor, goal: float) -> tuple[Array, bool]:
+    """A factor, which is zero if the steps do not help, and whether its gap seems within goal."""
+    batches, span = objective.term.batches(_BATCHES), objective.span
+    tabled = len(batches) == _BATCHES and span.n_items >= _ITEMS_FOR_A_TABLE * span.order
+    first = list(islice(cycle(batches[::-1]), _BATCHES // 2 if tabled else _BATCHES))
+    factor, plane = _projected_steps(objective, first, monitor)
+    if not tabled or not factor.any():
+        return factor, False
+    return _tabled_epochs(objective, batches, factor, plane, monitor, goal)
+
+
+def widened(
+    objective: Objective, factor: Array, plane: Plane, dtype: type
+) -> tuple[Array, Array, Array]:
+    """The factor with the columns that a plane asks for, and the basis and units of its steps."""
+    pull, slack = _CURVATURE * plane.mass, factor @ factor.T + objective.linear - plane.matrix
+    curvature = Curvature(factor, pull * objective.term.mean_scatter(), pull / 2, slack, dtype)
+    columns = new_columns(slack, curvature.whitened, len(factor) - factor.shape[1])
+    factor = curvature.without_negligible_columns(np.hstack([factor, NEW_COLUMN_SIZE * columns]))
+    return factor, curvature.basis, curvature.units(factor)
+
+
+def _projected_steps(
+    objective: Objective, batches: Sequence[SoftmaxTerm], monitor: Monitor
+) -> tuple[Array, Plane]:
+    """Gradient steps with momentum, from A = 0, and the mean of their later planes.
+
+    On the scatter's axes, entry (i, j) of A is given the curvature ``(h_i h_j)^2``. In a metric of
+    that form, the nearest PSD matrix is still one decomposition away.
+    """
+    spreads, axes = np.linalg.eigh(objective.term.mean_scatter())
+    dtype = precision_for(objective.span)
+    factor, velocity, later = objective.zero, 0.0, Plane(0.0, np.zeros_like(axes))
+    for step, batch in enumerate(batches):
+        A = factor @ factor.T
+        loss, plane = batch.evaluate(factor, np.float32)
+        value = loss + inner(A, A) / 2 + inner(objective.linear, A)
+        later = plane if step <= len(batches) // 2 else _mean([later, plane], [2 / 3, 1 / 3])
+        h = (1 + _CURVATURE_A_STEP * len(batches) * plane.mass * spreads**2) ** 0.25
+        scaled, descent = (axes * h).T @ factor, plane.matrix - objective.linear - A
+        velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * (axes / h).T @ descent @ (axes / h)
+        values, vectors = eigh((scaled @ scaled.T + velocity).astype(dtype))
+        factor = (axes / h) @ (vectors[:, values > 0] * np.sqrt(values[values > 0]))
+        if monitor.out_of_time:
+            return factor, later
+    return factor if value < objective.term.at_zero else objective.zero, later
+
+
+@np.errstate(over="ignore", invalid="ignore")  # steps that run away are given up
+def _tabled_epochs(
+    objective: Objective,
+    batches: Sequence[SoftmaxTerm],
+    factor: Array,
+    plane: Plane,
+    monitor: Monitor,
+    goal: float,
+) -> tuple[Array, bool]:
+    """Steps along the mean of each batch's last plane, which has little noise near the optimum.
+
+    That mean is also a dual point, so its value tells the progress at no cost. An epoch's answer
+    is the mean of its iterates.
+    """
+    shares = [batch.count / objective.term.count for batch in batches]
+    table, best, dual, rise = [plane] * len(batches), factor, -np.inf, np.inf
+    dtype = precision_for(objective.span)
+    for epoch in count():
+        if epoch < _EPOCHS_WITH_NEW_COLUMNS:
+            factor, basis, units = widened(objective, factor, plane, dtype)
+            rates = (_EPOCH_LENGTH / _BATCHES * units**2).astype(dtype)
+            factor = factor.astype(dtype)
+        pull, total = (plane.matrix - objective.linear).astype(dtype), np.zeros(factor.shape)
+        for b, batch in enumerate(batches):
+            value, fresh = batch.evaluate(factor, np.float32)
+            if not np.isfinite(value) or monitor.out_of_time:
+                return best, False
+            change, table[b] = (fresh.matrix - table[b].matrix).astype(dtype), fresh
+            gradient = 2 * (factor @ factor.T - pull - _FRESH_SHARE * change) @ factor
+            factor = factor - basis @ (rates * (basis.T @ gradient))
+            pull += shares[b] * change
+            total += factor
+        plane, last_dual, last_rise = _mean(table, shares), dual, rise
+        dual = objective.dual(plane)
+        rise = dual - last_dual
+        if not (rise > 0 and np.isfinite(total).all()):
+            break
+        best = total / _BATCHES if epoch else best
+        if _SHRINKING * rise <= goal * dual or rise > _SHRINKING * last_rise:
+            break
+    return best, 0 < _SHRINKING * rise <= goal * dual
+
+
+def _mean(planes: Sequence[Plane], shares: Sequence[float]) -> Plane:
+    weighted = (plane.times(share) for plane, share in zip(planes, shares, strict=True))
+    offsets, matrices, masses = zip(*weighted, strict=True)
+    return Plane(sum(offsets), sum(matrices[1:], matrices[0]), sum(masses))
