@@ -60,14 +60,15 @@ def minimize_convex(
     upper: float,
     curvature: float,
     accuracy: float,
+    stride: float = 1e-2,
 ) -> tuple[float, float]:
-    """Minimise a convex function over ``0 <= t <= upper``, starting from t = 1.
+    """Minimise a convex function over ``0 <= t <= upper``, from t = 1 and by this first stride.
 
     ``function`` returns a value and a slope, and ``curvature`` is a lower bound on its second
     derivative. Tangents bound the minimum from below, so the search ends once it is within
     ``accuracy``, and finds a corner exactly. Returns the best t and its value.
     """
-    t, stride = 1.0, 1e-2
+    t = 1.0
     best = (np.inf, t)
     left = right = None
     for _ in range(60):

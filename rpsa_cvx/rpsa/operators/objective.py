@@ -136,7 +136,10 @@ class Objective:
             value += inner(here, here) / 2 + pairs + t * pair_rate
             return value, slope + inner(here, step) + pair_rate
 
-        t, value = minimize_convex(along, np.inf if start is None else 1.0, curvature, accuracy)
+        if start is None:
+            t, value = minimize_convex(along, np.inf, curvature, accuracy)
+        else:  # the best point of a segment may lie anywhere on it
+            t, value = minimize_convex(along, 1.0, curvature, accuracy, stride=1.0)
         best = mix(start, factor, t)
         return Bound(value, best if start is None else orthogonal_factor(best, smallest=1e-7))
 
