@@ -45,6 +45,23 @@ def _tidy(factor: Array) -> Array:
     return factor * np.sign(largest)
 
 
+def svd_by_gram(X: Array, negligible: float, clear: float) -> tuple[Array, Array, Array] | None:
+    """The thin SVD without the values that are ``negligible`` beside the largest, or ``None``.
+
+    The Gram matrix is far quicker than an SVD. It is trusted for eigenvalues above ``clear`` times
+    its largest, and only if what it calls zero proves to be so.
+    """
+    wide = X if len(X) <= X.shape[1] else X.T
+    squares, left = np.linalg.eigh(wide @ wide.T)
+    kept, rows = squares > clear * squares[-1], left.T @ wide
+    if np.linalg.norm(rows[~kept]) > negligible * np.sqrt(squares[-1]):
+        return None
+    order = np.flatnonzero(kept)[::-1]
+    values = np.sqrt(squares[order])
+    left, right = left[:, order], rows[order] / values[:, None]
+    return (left, values, right) if wide is X else (right.T, values, left.T)
+
+
 def inner(a: Array, b: Array) -> float:
     """The inner product ``<a, b> = tr(a' b)``."""
     return float(np.vdot(a, b))

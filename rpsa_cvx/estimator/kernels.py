@@ -69,10 +69,13 @@ class KernelMap:
             )
         chosen = np.sort(np.random.default_rng(random_state).permutation(n)[:m])
         rows = to_dense(scale(X[chosen]))
-        if kernel in ("rbf", "chi2"):
-            width *= float(_distances(kernel, rows, rows).mean()) or 1.0
+        distances = _distances(kernel, rows, rows) if kernel in ("rbf", "chi2") else None
+        if distances is not None:
+            width *= float(distances.mean()) or 1.0
         unscaled = cls(kernel, chosen if kernel == "precomputed" else rows, width, np.empty((m, 0)))
-        gram = unscaled._to_landmarks(rows, name)
+        gram = (
+            unscaled._to_landmarks(rows, name) if distances is None else np.exp(-distances / width)
+        )
         if not np.allclose(gram, gram.T, rtol=0, atol=1e-6 * abs(gram).max()):
             raise ValueError(f"the kernel of {name} is not symmetric on the training rows")
         # Dividing by eigenvalues that are rounding errors would turn them into features.
@@ -128,5 +131,5 @@ def _nystroem_basis(landmarks: Array, kernel: str, width: float, noise: float) -
 def _distances(kernel: str, X: Array, Y: Array) -> Array:
     if kernel == "chi2":
         return -additive_chi2_kernel(np.array(X), np.array(Y))  # it refuses read-only arrays
-    origin = Y[0]  # an offset would cancel the digits of the distances
-    return euclidean_distances(X - origin, Y - origin, squared=True)
+    moved = Y - Y[0]  # an offset would cancel the digits of the distances
+    return euclidean_distances(moved if X is Y else X - Y[0], moved, squared=True)

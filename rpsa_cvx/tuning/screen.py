@@ -136,7 +136,8 @@ def _project(model: Any, X: Matrix, new: Matrix, name: str) -> tuple[Axes, Array
         own = FeatureMap.start(X, name, model.preprocessing, model.kernel)
         check_kernel_input(new, model.kernel, name)
         rows, n = own.scaled(X, name), X.shape[0]
-        distances = _distances(model.kernel, np.vstack([rows, own.embed(new, None, name)]), rows)
+        parts = rows, own.embed(new, None, name)  # apart, since the first costs half as much
+        distances = np.vstack([_distances(model.kernel, part, rows) for part in parts])
         kernel = np.exp(distances / -(model.kernel_width * distances[:n].mean() or 1.0))
         kernel -= kernel[:n].mean(axis=0)
         kernel -= kernel.mean(axis=1, keepdims=True)

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from rpsa_cvx import ADMM, IRLS, LCFSProblem, datasets, solve, solve_path
+from rpsa_cvx.lcfs.operators.design import Design
 from rpsa_cvx.solving.monitor import Monitor, Start
 from rpsa_cvx.testing import lcfs_grid
 from tests.lcfs.published import published_iterates
@@ -180,3 +181,16 @@ def test_reuters_words_are_selected(real_data):
     views = [X[::6] for X in list(data.views.values())[:2]]
     solution = solve(LCFSProblem(views, data.y[::6], 2.0, 1.0), "admm", 1e-6)
     assert all(10 < U.any(axis=1).sum() < 1000 for U in solution.U)
+
+
+@pytest.mark.parametrize("shape", [(200, 260), (260, 200)])
+@pytest.mark.parametrize(("weakest", "rank"), [(0.0, 199), (1e-9, 200), (1e-3, 200), (0.5, 200)])
+def test_the_svd_of_a_large_view_is_exact_by_either_route(shape, weakest, rank):
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.normal(size=(size, 200))).Q for size in shape)
+    X = left * np.append(np.ones(199), weakest) @ right.T
+    ((left, values, right),) = Design([X], np.ones((len(X), 1))).scaled_svds(np.ones(shape[1]))
+    assert_allclose(values, np.append(np.ones(199), weakest)[:rank], atol=1e-13)
+    assert_allclose(left * values @ right, X, atol=1e-13)
+    assert_allclose(left.T @ left, np.eye(rank), atol=1e-12)
+    assert_allclose(right @ right.T, np.eye(rank), atol=1e-12)

@@ -12,11 +12,13 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from rpsa_cvx._utils.blas import single_threaded_blas
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE
+from rpsa_cvx._utils.linalg import NEGLIGIBLE_SINGULAR_VALUE, svd_by_gram
 from rpsa_cvx.data.views import Matrix, to_dense
 
 _LARGE_QR = 10_000_000  # entries
 _ROUNDED_SPAN = 1e-12
+_SLOW_SVD = 200  # rows and columns
+_WELL_CONDITIONED = 1e-4  # of a Gram matrix, whose factors then keep twelve digits
 
 
 class SVD(NamedTuple):
@@ -73,7 +75,10 @@ class Design:
         """The thin SVD of each view, with its columns divided by ``scales``."""
         found = []
         for X, (rows, _) in zip(self.views, self.blocks, strict=True):
-            left, values, right = np.linalg.svd(to_dense(X) / scales[rows], full_matrices=False)
+            unit, quick = to_dense(X) / scales[rows], None
+            if min(X.shape) >= _SLOW_SVD:
+                quick = svd_by_gram(unit, NEGLIGIBLE_SINGULAR_VALUE / 10, _WELL_CONDITIONED)
+            left, values, right = quick or np.linalg.svd(unit, full_matrices=False)
             rank = np.count_nonzero(values > NEGLIGIBLE_SINGULAR_VALUE)
             left, values, right = left[:, :rank], values[:rank], right[:rank]
             cheaper = sparse.issparse(X) and left.size + 4 * X.nnz < right.size

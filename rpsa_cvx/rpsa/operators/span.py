@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from rpsa_cvx._utils.blas import single_threaded_blas
 from rpsa_cvx._utils.checks import Array, TooLargeError
-from rpsa_cvx._utils.linalg import EPSILON
+from rpsa_cvx._utils.linalg import EPSILON, svd_by_gram
 from rpsa_cvx.data.views import Matrix, to_dense
 from rpsa_cvx.rpsa.operators import lanes
 
@@ -154,12 +154,8 @@ def _row_basis(X: Array) -> Array | None:
 
 def _independent_rows(X: Array, negligible: float) -> Array:
     """The right singular vectors whose values exceed this share of the largest."""
-    if len(X) < X.shape[1]:
-        # The Gram matrix is far quicker, and is right if what it calls zero proves to be so.
-        squares, left = np.linalg.eigh(X @ X.T)
-        clear, rows = squares > _CLEARLY_NOT_ZERO * squares[-1], left.T @ X
-        if np.linalg.norm(rows[~clear]) <= negligible * np.sqrt(squares[-1]):
-            return (rows[clear] / np.sqrt(squares[clear])[:, None])[::-1]
+    if len(X) < X.shape[1] and (svd := svd_by_gram(X, negligible, _CLEARLY_NOT_ZERO)):
+        return svd[2]
     triangle = np.linalg.qr(X, mode="r") if len(X) > X.shape[1] else X
     _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
     return directions[singular > negligible * singular[0]]
