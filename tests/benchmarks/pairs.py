@@ -75,7 +75,7 @@ def main(python):
     print(f"InfoNCE: {theirs:.1f} s, recall {recall(*embedded):.3f}")
     print(f"softmax: {ours:.1f} s, recall {recall(*model.transform(test)):.3f}")
     print(f"coordinates alone: recall {recall(*alone):.3f}")
-    print(f"{ours / theirs:.1f} times InfoNCE (3), {ours / tenth:.1f} times a tenth (12)")
+    print(f"{ours / theirs:.1f} times InfoNCE (1.3), {ours / tenth:.1f} times a tenth (12)")
     with tempfile.TemporaryDirectory() as folder:
         views, y = multi30k(captions=True)[0]
         for name, array in zip("aby", [*views, y], strict=True):

@@ -79,15 +79,35 @@ def test_stochastic_epochs_make_most_of_the_descent(scale, n_pairs):
     assert problem.objective.primal(start) - optimum < (at_zero - optimum) / 2
 
 
-def test_epochs_alone_reach_the_tolerance_on_many_noisy_pairs():
+def noisy_pairs(scales=1.0):
     rng = np.random.default_rng(0)
-    views = list((rng.normal(size=(1800, 40)) + rng.normal(size=(2, 1800, 40))) / 9)
+    views = list((rng.normal(size=(1800, 40)) + rng.normal(size=(2, 1800, 40))) * scales / 9)
     labels = AllTriplets([np.arange(1800)] * 2)
-    problem = RPSAProblem(views, labels, loss=variants.softmax_in_blocks(30))
+    return RPSAProblem(views, labels, loss=variants.softmax_in_blocks(30))
+
+
+def test_epochs_alone_reach_the_tolerance_on_many_noisy_pairs():
+    problem = noisy_pairs()
     optimum = solve(problem, tol=1e-5).dual
     assert optimum < 0.8 * problem.objective_at_zero
     start, promising = epochs.stochastic_start(problem.objective, Monitor(problem, 1e-3), 1e-3)
     assert promising and problem.objective.primal(start) < (1 + 1e-3) * optimum
+
+
+def test_epochs_hold_steady_where_the_preconditioners_axes_crowd(monkeypatch):
+    """One axis comes 30 times, so the step along it is 30 times too long."""
+    problem, widened = noisy_pairs(np.geomspace(1, 0.03, 40)), epochs.widened
+    optimum = solve(problem, tol=1e-5).dual
+    assert optimum < 0.9 * problem.objective_at_zero
+
+    def crowded(*arguments):
+        factor, basis, units = widened(*arguments)
+        axes = np.r_[: len(basis), [0] * 29]
+        return factor, basis[:, axes], units[axes]
+
+    monkeypatch.setattr(epochs, "widened", crowded)
+    start, _ = epochs.stochastic_start(problem.objective, Monitor(problem, 1e-3), 1e-3)
+    assert problem.objective.primal(start) < (1 + 1e-3) * optimum
 
 
 @pytest.mark.parametrize("length", [1e-6, epochs._EPOCH_LENGTH, 30, 1e6])

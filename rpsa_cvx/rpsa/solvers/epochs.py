@@ -34,6 +34,7 @@ _EPOCH_LENGTH, _FRESH_SHARE = 2.8, 0.45
 _EPOCHS_WITH_NEW_COLUMNS = 2
 # The gap is about this share of the dual's last rise. Unless the rises shrink so, L-BFGS is better.
 _SHRINKING = 0.5
+_RUNAWAY = 2  # times the objective at A = 0. The first steps may overshoot by less, and recover.
 
 
 def stochastic_start(objective: Objective, monitor: Monitor, goal: float) -> tuple[Array, bool]:
@@ -72,7 +73,6 @@ def _projected_steps(
     for step, batch in enumerate(batches):
         A = factor @ factor.T
         loss, plane = batch.evaluate(factor, np.float32)
-        value = loss + inner(A, A) / 2 + inner(objective.linear, A)
         later = plane if step <= len(batches) // 2 else _mean([later, plane], [2 / 3, 1 / 3])
         h = (1 + _CURVATURE_A_STEP * len(batches) * plane.mass * spreads**2) ** 0.25
         scaled, descent = (axes * h).T @ factor, plane.matrix - objective.linear - A
@@ -81,10 +81,9 @@ def _projected_steps(
         factor = (axes / h) @ (vectors[:, values > 0] * np.sqrt(values[values > 0]))
         if monitor.out_of_time:
             return factor, later
-    return factor if value < objective.term.at_zero else objective.zero, later
+    return factor if _value(objective, A, loss) < objective.term.at_zero else objective.zero, later
 
 
-@np.errstate(over="ignore", invalid="ignore")  # steps that run away are given up
 def _tabled_epochs(
     objective: Objective,
     batches: Sequence[SoftmaxTerm],
@@ -100,7 +99,7 @@ def _tabled_epochs(
     """
     shares = [batch.count / objective.term.count for batch in batches]
     table, best, dual, rise = [plane] * len(batches), factor, -np.inf, np.inf
-    dtype = precision_for(objective.span)
+    dtype, ceiling = precision_for(objective.span), _RUNAWAY * objective.term.at_zero
     for epoch in count():
         if epoch < _EPOCHS_WITH_NEW_COLUMNS:
             factor, basis, units = widened(objective, factor, plane, dtype)
@@ -108,23 +107,39 @@ def _tabled_epochs(
             factor = factor.astype(dtype)
         pull, total = (plane.matrix - objective.linear).astype(dtype), np.zeros(factor.shape)
         for b, batch in enumerate(batches):
-            value, fresh = batch.evaluate(factor, np.float32)
-            if not np.isfinite(value) or monitor.out_of_time:
+            A, (loss, fresh) = factor @ factor.T, batch.evaluate(factor, np.float32)
+            if not _value(objective, A, loss) < ceiling or monitor.out_of_time:
                 return best, False
-            change, table[b] = (fresh.matrix - table[b].matrix).astype(dtype), fresh
-            gradient = 2 * (factor @ factor.T - pull - _FRESH_SHARE * change) @ factor
-            factor = factor - basis @ (rates * (basis.T @ gradient))
-            pull += shares[b] * change
             total += factor
+            change, table[b] = (fresh.matrix - table[b].matrix).astype(dtype), fresh
+            gradient = 2 * (A - pull - _FRESH_SHARE * change) @ factor
+            step = basis @ (rates * (basis.T @ gradient))
+            factor = factor - _damped(step, gradient, factor, 2 * A - pull)
+            pull += shares[b] * change
         plane, last_dual, last_rise = _mean(table, shares), dual, rise
         dual = objective.dual(plane)
         rise = dual - last_dual
-        if not (rise > 0 and np.isfinite(total).all()):
+        if not rise > 0:
             break
         best = total / _BATCHES if epoch else best
         if _SHRINKING * rise <= goal * dual or rise > _SHRINKING * last_rise:
             break
     return best, 0 < _SHRINKING * rise <= goal * dual
+
+
+def _damped(step: Array, gradient: Array, factor: Array, shared: Array) -> Array:
+    """Shorten each column's step to half of what its curvature ``2 (|w|^2 I + shared)`` allows.
+
+    The preconditioner's basis is not orthogonal, and where its axes crowd together it finds too
+    little curvature. A step along them would overshoot further each time.
+    """
+    curvature = 2 * np.sum(step * (np.sum(factor**2, axis=0) * step + shared @ step), axis=0)
+    allowed = np.sum(gradient * step, axis=0) / 2
+    return step * np.divide(allowed, curvature, np.ones_like(allowed), where=curvature > allowed)
+
+
+def _value(objective: Objective, A: Array, loss: float) -> float:
+    return loss + inner(A, A) / 2 + inner(objective.linear, A)
 
 
 def _mean(planes: Sequence[Plane], shares: Sequence[float]) -> Plane:
