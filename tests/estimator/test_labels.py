@@ -132,4 +132,5 @@ def test_a_pipeline_scores_the_same_with_metadata_routing(model):
     arguments = {"X": Views(VIEWS), "y": Y, "cv": StratifiedKFold(2), "error_score": "raise"}
     expected = cross_val_score(model, **arguments)
     with sklearn.config_context(enable_metadata_routing=True):
-        np.testing.assert_array_equal(cross_val_score(make_pipeline(model), **arguments), expected)
+        routed = cross_val_score(make_pipeline(model), **arguments, params={})  # 1.6.0 needs a dict
+    np.testing.assert_array_equal(routed, expected)

@@ -102,4 +102,6 @@ def test_a_released_pickle_can_be_saved(name, release, tmp_path):
 @pytest.mark.parametrize(("name", "release"), STUDIES)
 def test_pickled_data_and_the_searches_that_hold_it_give_what_they_gave(name, release):
     saved, expected = STUDIES[name, release]
+    if b"StringDtype" in saved:  # pandas 3 pickled these names, and no older pandas reads them
+        pytest.importorskip("pandas", minversion="3")
     assert studies.measure(name, pickle.loads(saved)) == pytest.approx(expected, rel=1e-5)
