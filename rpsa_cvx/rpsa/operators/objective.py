@@ -77,6 +77,10 @@ class Objective:
         gram = factor.T @ factor
         return inner(gram, gram) / 2
 
+    def frobenius_and_linear(self, A: Array) -> float:
+        """``1/2 |A|^2 + <B - A0, A>``, the part of Eq. 8 that is quadratic in A."""
+        return inner(A, A) / 2 + inner(self.linear, A)
+
     def pair_term(self, factor: Array) -> float:
         """``<B, W W'>``, as a sum of squares so that it cannot round below zero."""
         trace = self.trace_penalty * inner(factor, factor)

@@ -10,7 +10,6 @@ from itertools import count, cycle, islice
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.fast.core import Plane
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
@@ -81,7 +80,8 @@ def _projected_steps(
         factor = (axes / h) @ (vectors[:, values > 0] * np.sqrt(values[values > 0]))
         if monitor.out_of_time:
             return factor, later
-    return factor if _value(objective, A, loss) < objective.term.at_zero else objective.zero, later
+    helped = loss + objective.frobenius_and_linear(A) < objective.term.at_zero
+    return factor if helped else objective.zero, later
 
 
 def _tabled_epochs(
@@ -108,7 +108,7 @@ def _tabled_epochs(
         pull, total = (plane.matrix - objective.linear).astype(dtype), np.zeros(factor.shape)
         for b, batch in enumerate(batches):
             A, (loss, fresh) = factor @ factor.T, batch.evaluate(factor, np.float32)
-            if not _value(objective, A, loss) < ceiling or monitor.out_of_time:
+            if not loss + objective.frobenius_and_linear(A) < ceiling or monitor.out_of_time:
                 return best, False
             total += factor
             change, table[b] = (fresh.matrix - table[b].matrix).astype(dtype), fresh
@@ -136,10 +136,6 @@ def _damped(step: Array, gradient: Array, factor: Array, shared: Array) -> Array
     curvature = 2 * np.sum(step * (np.sum(factor**2, axis=0) * step + shared @ step), axis=0)
     allowed = np.sum(gradient * step, axis=0) / 2
     return step * np.divide(allowed, curvature, np.ones_like(allowed), where=curvature > allowed)
-
-
-def _value(objective: Objective, A: Array, loss: float) -> float:
-    return loss + inner(A, A) / 2 + inner(objective.linear, A)
 
 
 def _mean(planes: Sequence[Plane], shares: Sequence[float]) -> Plane:

@@ -11,7 +11,6 @@ from typing import ClassVar
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
-from rpsa_cvx._utils.linalg import inner
 from rpsa_cvx.rpsa.cuts import Tangent, as_cuts
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.problem import FastProblem
@@ -95,7 +94,7 @@ class _State:
         objective, A = self.objective, W @ W.T
         loss, self.plane = self.term.evaluate(W, np.float32 if self.rough else np.float64)
         self.factor = W
-        self.value = loss + inner(A, A) / 2 + inner(objective.linear, A) + objective.constant
+        self.value = loss + objective.frobenius_and_linear(A) + objective.constant
         return self.value, 2 * (A + objective.linear - self.plane.matrix) @ W
 
     @property
