@@ -39,6 +39,11 @@ class Copy:
     Y: Array
     rho: float = 1.0
 
+    def move(self, centre: Array, rho: float, value: Array | None = None) -> None:
+        """Go to the prox at ``centre``, which is ``value`` if the conic solver has found it."""
+        self.value = self.prox(centre, 1 / rho) if self.prox else np.asarray(value)
+        self.Y = rho * (centre - self.value)
+
 
 class State(ABC):
     """One run of ADMM. A method supplies its step in the variable, and its rule for the step sizes.
@@ -105,8 +110,7 @@ class State(ABC):
                 self.conic.terms.written.values(),
             )
         for n, (copy, V) in enumerate(zip(copies, centres, strict=True)):
-            copy.value = copy.prox(V, 1 / copy.rho) if copy.prox else moved[n]
-            copy.Y = copy.rho * (V - copy.value)
+            copy.move(V, copy.rho, moved.get(n))
         return arguments, before
 
     def rebalance(self, arguments: list[Array], before: list[Array], count: int) -> None:

@@ -226,7 +226,7 @@ class NuclearBlock(Term):
     other: int = 1
 
     name = "nuclear_block"
-    is_nonnegative = True
+    within_span = is_nonnegative = True
 
     def __call__(self, A: Any, model: Model | None = None) -> Any:
         if model is None:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 
-from rpsa_cvx import AllTriplets, Pairs, RPSAProblem, solve
+from rpsa_cvx import AllTriplets, Pairs, RPSAProblem, SupervisedRPSA, datasets, solve
 from rpsa_cvx import variants as V
 from rpsa_cvx.data.supervision import random_triplets
+from rpsa_cvx.fast.scorer import FastScorer
 from rpsa_cvx.rpsa.operators import lanes, listed
 from rpsa_cvx.rpsa.operators.span import Span
 from rpsa_cvx.rpsa.solvers.proximal import rounds, starts
@@ -126,3 +128,54 @@ def test_splitting_that_starts_on_a_sample_certifies_all_the_triplets(is_listed,
     rehearsed = solve(problem, "splitting", 1e-3)
     assert counts[0] < 4000 and counts[-1] == problem.n_triplets
     assert rehearsed.converged and rehearsed.dual <= plain.primal and plain.dual <= rehearsed.primal
+
+
+def stopped_early(problem, iterations):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        return solve(problem, "splitting", 1e-3, max_iter=iterations)
+
+
+@pytest.fixture(scope="module")
+def l1_alone():
+    digits = datasets.load_digits()
+    problem = SupervisedRPSA(triplets=30_000).make_problem(*digits.subset(digits.split()[0]))
+    return problem.replace(regularizer=V.l1)
+
+
+def test_a_discount_on_the_trace_gives_a_norm_alone_its_bound_sooner(l1_alone, monkeypatch):
+    found = solve(l1_alone, "splitting", 1e-3)
+    assert found.converged and found.primal < 0.9 * l1_alone.objective_at_zero
+    monkeypatch.setattr(RPSASplitting, "_set_discount", lambda *_: None)
+    without = stopped_early(l1_alone, len(found.history))
+    assert without.gap > 2 * found.gap and found.dual <= without.primal
+
+
+def test_polishing_finds_a_better_point_in_the_first_iterations(l1_alone, monkeypatch):
+    polished = stopped_early(l1_alone, 4)
+    monkeypatch.setattr(RPSASplitting, "_polished", lambda state: state.factor)
+    assert polished.primal < 0.999 * stopped_early(l1_alone, 4).primal
+
+
+@pytest.mark.parametrize(("norm", "has_discount"), [(V.l1, True), (V.nuclear_block(), False)])
+def test_a_norm_alone_is_certified_beside_features_that_are_zero(norm, has_discount, monkeypatch):
+    views, labels = two_views(60, 4)
+    views = [np.column_stack([X + np.eye(5, 4)[labels[0]], np.zeros(60)]) for X in views]
+    problem = RPSAProblem(views, random_triplets(labels, 500), regularizer=norm)
+    discounts, fit = [], RPSASplitting.fit
+    monkeypatch.setattr(RPSASplitting, "fit", lambda s: discounts.append(s.discount) or fit(s))
+    found = solve(problem, "splitting", 1e-4)
+    assert found.converged and found.primal < 0.9 * problem.objective_at_zero
+    # The norm of one block does not bound the trace, so a discount would have no minimum.
+    assert any(discounts) == has_discount
+    assert_allclose(found.A.diagonal()[[4, 9]], 0, atol=1e-12)
+
+
+def test_the_norm_of_a_block_is_solved_within_the_span_of_wide_views():
+    views, labels = two_views(10, 13)
+    terms = {"regularizer": V.frobenius + 0.5 * V.nuclear_block()}
+    problem = RPSAProblem([views[0], views[1][:, :12]], random_triplets(labels, 60), **terms)
+    found, expected = (solve(problem, solver, 1e-6) for solver in ("splitting", "cvxpy"))
+    assert problem.n_reduced == 20 and np.linalg.norm(found.A[:13, 13:]) > 0.1
+    assert found.primal == pytest.approx(expected.primal, rel=2e-6)
+    # The multiplier is not symmetric, and must come back into the block that it left.
+    assert FastScorer(problem.core).dual(found.dual_point).value == pytest.approx(found.dual)

@@ -118,7 +118,7 @@ class RPSACore(Core):
         multipliers = {"loss": term.dual_point(own)}
         for name in (piece.summand.name for piece in self.pieces):
             Y = given.get(name, self.zeros())
-            multipliers[name] = Y if len(Y) == self.span.order else self.span.restrict_matrix(Y)
+            multipliers[name] = Y if len(Y) == self.span.order else self.span.restrict_matrix(Y.T)
         return multipliers, float(infeasibility)
 
     def plane(self, multipliers: Multipliers) -> Plane:

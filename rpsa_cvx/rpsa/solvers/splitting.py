@@ -38,6 +38,9 @@ _EASING, _WEAKEST_ANCHOR = 4.0, 1e-3  # with nothing to split off, rho only keep
 # Sweeps on a sample end once A is this near its copies, relatively, or after so many.
 _SETTLED, _MOST_REHEARSALS = 0.01, 40
 _SPARSITY_COST = 0.1  # the share of the gap that exact zeros may cost
+_DISCOUNT_COSTS = 0.35, 0.7, 0.8  # the least, usual and greatest share of the tolerance
+# Polishing takes a decomposition a sweep, so it needs about order^3 / 10 triplets to be cheap.
+_POLISHING_SWEEPS, _POLISHING_RHO, _CUBE_PER_TRIPLET = 30, 10.0, 10
 
 
 class RPSASplitting(State):
@@ -62,11 +65,14 @@ class RPSASplitting(State):
         self.anchored = not (self.copies or core.quadratic or core.barrier)
         self.anchor = A
         self.rho = core.quadratic or float(rounded(np.median(core.problem.sizes.diagonal()))) ** -2
-        self.unit, self.inner_share = 1.0, _INNER_SHARE
+        self.unit, self.inner_share, self.discount = 1.0, _INNER_SHARE, 0.0
         self._set_rho(self.rho)
         self.is_first = True
         self.rounds: Any = None
-        if self.copies and not (self.conic or self.by_cuts or factor.any()):
+        has_proxes = bool(self.copies) and not (self.conic or self.by_cuts)
+        many = len(A) ** 3 <= _CUBE_PER_TRIPLET * self.base.term.count
+        self.polishes = has_proxes and many and not self.barrier
+        if has_proxes and not factor.any():
             self._rehearse()
         self.rounds = self.rounds or self._first_rounds(factor, core.working_point(start.dual))
 
@@ -109,6 +115,7 @@ class RPSASplitting(State):
         centres = [self.anchor] if self.anchored else [c.value - c.Y / rho for c in self.copies]
         quadratic = core.quadratic + rho * len(centres)
         pull = symmetric(rho * sum(centres, np.zeros_like(base.B)) - self.linear)
+        pull[np.diag_indices_from(pull)] += self.discount
         if self.barrier:
             shift = core.constant + rho / 2 * sum(inner(centre, centre) for centre in centres)
             parts = base.span, base.term, base.pairs, base.pair_costs, base.trace_penalty, pull
@@ -142,6 +149,8 @@ class RPSASplitting(State):
         apart = sum(np.sum((A - copy.value) ** 2) for copy in self.copies)
         moved = sum(np.sum((c.value - Z) ** 2) for c, Z in zip(self.copies, before, strict=True))
         pull, size = sum(inner(copy.Y, copy.Y) for copy in self.copies), inner(A, A)
+        if size and np.isfinite(best) and not (core.quadratic or core.barrier or self.conic):
+            self._set_discount(self.monitor.target / np.trace(A))
         if self.anchored and size and np.isfinite(best):
             self._set_rho(max(rho / _EASING, _WEAKEST_ANCHOR * abs(best) / size))
         elif size and (apart or moved):
@@ -151,9 +160,42 @@ class RPSASplitting(State):
             if not 1 / _LEAST_CHANGE < ratio < _LEAST_CHANGE:
                 self._set_rho(rho * float(np.clip(ratio, 1 / _MOST_CHANGE, _MOST_CHANGE)))
 
+    def _set_discount(self, whole_tolerance: float) -> None:
+        """Take ``discount * trace(A)`` off the objective that the sweeps minimise.
+
+        Without curvature a bound needs a PSD slack, which ADMM reaches only in the limit. The
+        discount adds its multiple of I to the true slack, and lowers the bound by only that term.
+        """
+        twice = 2 * np.eye(len(self.anchor))
+        for size in whole_tolerance / 2.0 ** np.arange(20):
+            least, usual, most = (cost * size for cost in _DISCOUNT_COSTS)
+            # A penalty that is at least twice the discount keeps the problem bounded below.
+            if any(piece.conjugate(most * twice) <= 0 for piece in self.core.pieces):
+                if not least <= self.discount <= most:
+                    self.discount, self.anderson = usual, None
+                return
+
+    def _polished(self) -> Array:
+        """A proximal gradient step from A, by sweeps in which a plane stands for the triplets.
+
+        A agrees with its copies only slowly, and until then a norm charges it for every small
+        entry that should be zero. These sweeps only give a point, and leave the copies alone.
+        """
+        rho, copies = _POLISHING_RHO * self.rho, [replace(copy) for copy in self.copies]
+        gradient = self.base.B + self.linear - self.unit * self.rounds.plane.matrix
+        curvature = self.core.quadratic + self.rho + rho * len(copies)
+        for _ in range(_POLISHING_SWEEPS):
+            pull = self.rho * self.anchor - gradient + sum(rho * c.value - c.Y for c in copies)
+            factor = self.core.nearest(pull / curvature)
+            for copy in copies:
+                step = self.relaxation * (factor @ factor.T - copy.value)
+                copy.move(copy.value + copy.Y / rho + step, rho)
+        return factor
+
     def best_point(self) -> Bound:
         """It has exact zeros where a copy has them, if that costs little."""
-        best = self.scored(self.factor)
+        factors = [self.factor, self._polished()] if self.polishes else [self.factor]
+        best = min(map(self.scored, factors), key=lambda bound: bound.value)
         for copy in self.copies:
             if best.value == np.inf:
                 best = self.scored(self.core.nearest(copy.value))
