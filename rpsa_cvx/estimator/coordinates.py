@@ -120,21 +120,24 @@ def canonical_directions(
     ]
 
 
-def class_directions(axes: Sequence[Axes], relevance: Relevance, ridge: float) -> list[Array]:
-    """Ridge regression from each view's axes onto the classes, scaled to one spread of scores."""
+def class_directions(
+    axes: Sequence[Axes], relevance: Relevance, ridges: Sequence[float]
+) -> list[list[Array]]:
+    """For each ridge, each view's regression onto the classes, scaled to one spread of scores."""
     if not isinstance(relevance, SharedLabels) or not all(map(sparse.issparse, relevance.members)):
         raise ValueError("coordinates='classes' needs class labels; 'canonical' takes any others")
     # A class of one item, such as an unlabelled one, has nothing to generalise from.
     recurs = np.flatnonzero(np.max([(Y > 0).sum(axis=0) for Y in relevance.members], axis=0) > 1)
     if len(recurs) < 2:
         raise ValueError("coordinates='classes' needs two classes that have several items each")
-    directions = []
+    directions: list[list[Array]] = [[] for _ in ridges]
     for own, members in zip(axes, relevance.members, strict=True):
         Y = (members[:, recurs] > 0).astype(np.float64)
         labelled = Y.sum(axis=1) > 0
         products = (Y.T @ own.scores).T - np.outer(labelled @ own.scores, Y[labelled].mean(axis=0))
-        W = products / (own.variances + (ridge * own.variances.mean() or 1.0))[:, None]
-        directions.append(_SPREAD * W / (np.sqrt(np.mean(own.variances @ W**2)) or 1.0))
+        for ridge, found in zip(ridges, directions, strict=True):
+            W = products / (own.variances + (ridge * own.variances.mean() or 1.0))[:, None]
+            found.append(_SPREAD * W / (np.sqrt(np.mean(own.variances @ W**2)) or 1.0))
     return directions
 
 

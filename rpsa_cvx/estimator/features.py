@@ -146,7 +146,7 @@ class FeatureSettings:
             ]
         ridge = check_number(self.coordinate_ridge, "coordinate_ridge", positive=True)
         if self.coordinates == "classes":
-            return class_directions(axes, relevance_of(study), ridge)
+            return class_directions(axes, relevance_of(study), [ridge])[0]
         relevant, power = relevance_of(study), self.coordinate_power
         if isinstance(power, str) and power == "auto":
             power = usual_power(relevant)

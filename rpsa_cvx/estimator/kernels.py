@@ -76,6 +76,7 @@ class KernelMap:
         gram = (
             unscaled._to_landmarks(rows, name) if distances is None else np.exp(-distances / width)
         )
+        del distances  # the decomposition needs four more matrices of this size
         if not np.allclose(gram, gram.T, rtol=0, atol=1e-6 * abs(gram).max()):
             raise ValueError(f"the kernel of {name} is not symmetric on the training rows")
         # Dividing by eigenvalues that are rounding errors would turn them into features.

@@ -144,7 +144,8 @@ def _project(model: Any, X: Matrix, new: Matrix, name: str) -> tuple[Axes, Array
         values, vectors = _leading(kernel[:n])
         if len(values):  # the features are scaled to a total variance of 1
             variances = values / values.sum()
-            vectors *= np.sqrt(n * variances)
+            # In rows, or each product with the sparse labels would copy them.
+            vectors = np.multiply(vectors, np.sqrt(n * variances), order="C")
             return Axes(_NO_BASIS, variances, vectors), kernel[n:] @ (vectors / values)
     (own,), (features,) = FeatureSettings.of(model).scale_and_map([X], [name], together=False)
     axes = Axes.learn([features], model.n_coordinates)
@@ -170,7 +171,10 @@ def _score_map(
     axes, scores = on_principal_axes(model, train.study, train, test)
     relevance = relevance_of(train.study)
     results, powers = [], _POWERS if thorough else (usual_power(relevance),)
-    ridges = RIDGES if thorough else RIDGES[1:-1]
+    ridges: tuple[float, ...] = RIDGES if thorough else RIDGES[1:-1]
+    ridges = tuple({own["coordinate_ridge"] for own in only}) if only else ridges
+    by_class = nonlinear and train.kind == "classes"
+    regressions = class_directions(axes, relevance, ridges) if by_class else []
 
     def add(embeddings: list[Any], **tried: Any) -> None:
         for metric in metrics.METRICS if thorough else ("cosine",):
@@ -178,13 +182,13 @@ def _score_map(
             if only is None or own in only:
                 results.append((own, test.score(embeddings, metric)))
 
-    for ridge in {own["coordinate_ridge"] for own in only} if only else ridges:
+    for r, ridge in enumerate(ridges):
         found = canonical_directions(axes, relevance, ridge, powers, model.n_coordinates)
         for power, directions in zip(powers, found, strict=True):
             embeddings = [np.asarray(Z @ W) for Z, W in zip(scores, directions, strict=True)]
             add(embeddings, coordinates="canonical", coordinate_ridge=ridge, coordinate_power=power)
-        if nonlinear and train.kind == "classes":
-            both = zip(scores, class_directions(axes, relevance, ridge), strict=True)
+        if by_class:
+            both = zip(scores, regressions[r], strict=True)
             embeddings = [class_probabilities(Z @ W) for Z, W in both]
             add(embeddings, coordinates="classes", coordinate_ridge=ridge)
     return results

@@ -5,6 +5,7 @@ do not need to know which they have.
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -277,15 +278,15 @@ class SweptTerm:
         return Plane(offset if feasible else -np.inf, matrix, mass)
 
     @cached_property
-    def _last_plane(self) -> dict[int, tuple[Tangent, Plane]]:
-        return {}
+    def _last_plane(self) -> list[tuple[Tangent, Plane] | None]:
+        return [None]
 
     def _kept_plane(self, tangent: Tangent) -> Plane:
         """The certificate is usually of the last tangent, whose sweep need not be repeated."""
-        kept = self._last_plane.get(id(tangent)) or (tangent, self._tangent_plane(tangent))
-        self._last_plane.clear()
-        self._last_plane[id(tangent)] = kept
-        return kept[1]
+        last = self._last_plane[0]
+        if last is None or not all(map(np.array_equal, last[0], tangent)):
+            last = self._last_plane[0] = deepcopy(tangent), self._tangent_plane(tangent)
+        return last[1]
 
     def _tangent_plane(self, tangent: Tangent) -> Plane:
         Z = self.span.embed(tangent.factor)

@@ -24,7 +24,7 @@ from rpsa_cvx.solving.monitor import Monitor, Start
 _BARRIER_SHARPNESS = 1.0  # a start of full rank is far from the optimum
 _WARM_BAND, _BAND_AFTER_A_SAMPLE = 0.1, 0.4  # the nearer the optimum, the less the margins move
 
-# A sample is an eighth of a list, but large enough to have about the same optimum.
+# A sample is an eighth of a pass, but large enough to have about the same optimum.
 _SAMPLING_RATIO, _SMALLEST_SAMPLE, _SAMPLE_OF_ALL = 8, 50_000, 500_000
 _LEAST_SAVING = 3  # a sample of over a third costs more than it saves
 _WIDE = 4  # items a dimension, and triplets or distances an entry of A
@@ -50,9 +50,9 @@ def cold_start(objective: Objective, monitor: Monitor) -> Rounds:
 
 def sampled(objective: Objective) -> Objective | None:
     """The objective on a sample of its triplets, if a start from there would save time."""
-    term, size = objective.term, _SAMPLE_OF_ALL
-    if isinstance(term, ListedTerm):
-        size = max(_SMALLEST_SAMPLE, term.count // _SAMPLING_RATIO)
+    term, size = objective.term, max(_SMALLEST_SAMPLE, _pass_length(objective) // _SAMPLING_RATIO)
+    if not isinstance(term, ListedTerm):  # a sample of these takes memory that they did not
+        size = min(size, _SAMPLE_OF_ALL)
     worth_it = term.count > _LEAST_SAVING * size and not (
         _is_wide(objective) or _is_tall(objective)
     )
