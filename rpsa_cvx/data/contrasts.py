@@ -12,7 +12,9 @@ from rpsa_cvx.data.labels import Labels
 from rpsa_cvx.data.triplets import check_triplet_count
 
 MAX_BLOCK_ENTRIES = 50_000_000
-_KEPT_TOGETHER = 8  # so many items of a class stay in one block, so that each finds a match
+# So many items of a class stay in one block, so that each finds a match. In a small block they
+# are fewer, so that it still holds several classes to tell apart.
+_KEPT_TOGETHER, _CLASSES_A_BLOCK = 8, 4
 
 
 class Block(NamedTuple):
@@ -35,9 +37,10 @@ class Contrasts:
     def of(cls, labels: list[Labels], block_size: int | None) -> "Contrasts":
         """Deal the rows out, the same way each time, into blocks of about ``block_size`` a view."""
         count = -(-max(map(len, labels)) // block_size) if block_size else 1
+        together = int(np.clip((block_size or 0) // _CLASSES_A_BLOCK, 2, _KEPT_TOGETHER))
         members = [
             [np.flatnonzero((dealt == b) & own.compared) for b in range(count)]
-            for own, dealt in zip(labels, _deal(labels, count), strict=True)
+            for own, dealt in zip(labels, _deal(labels, count, together), strict=True)
         ]
         blocks = [
             Block(v, w, rows, other_rows)
@@ -87,7 +90,7 @@ class Contrasts:
         return np.vstack(couples), groups, np.concatenate(targets)
 
 
-def _deal(labels: list[Labels], count: int) -> list[IntArray]:
+def _deal(labels: list[Labels], count: int, together: int) -> list[IntArray]:
     """Each row's block. A small class stays in one block, and a large one is spread evenly."""
     codes = np.concatenate([own.codes for own in labels])
     classes = np.unique(codes, axis=0 if labels[0].multiple else None, return_inverse=True)[
@@ -98,7 +101,7 @@ def _deal(labels: list[Labels], count: int) -> list[IntArray]:
         rng.permutation(classes.max() + 1)[classes], np.cumsum(list(map(len, labels)))[:-1]
     )
     sizes = np.array([np.bincount(own, minlength=classes.max() + 1) for own in per_view])
-    pieces = np.clip(sizes.min(axis=0) // _KEPT_TOGETHER, 1, count)
+    pieces = np.clip(sizes.min(axis=0) // together, 1, count)
     first, blocks = np.cumsum(pieces) - pieces, []
     for own, size in zip(per_view, sizes, strict=True):
         place_in_class = np.argsort(np.argsort(own, kind="stable")) - (np.cumsum(size) - size)[own]
