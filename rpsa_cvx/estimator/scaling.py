@@ -95,4 +95,6 @@ def _moments(X: Matrix, size: Array) -> tuple[Array, Array]:
     centred = X / size
     mean = centred.mean(axis=0)
     centred -= mean
-    return mean, centred.std(axis=0)
+    drift = centred.mean(axis=0)  # the mean's own rounding is no spread
+    squares = np.einsum("ij,ij->j", centred, centred) / len(X)
+    return mean, np.sqrt(np.maximum(squares - drift**2, 0))

@@ -1,5 +1,8 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 from sklearn.datasets import load_breast_cancer
@@ -139,3 +142,23 @@ def test_raw_features_of_unequal_scales_converge():
     problem = RPSAProblem([X[:, :15], X[:, 15:]], AllTriplets([y, y]), gamma1=2, loss="softmax")
     found = solve(problem, "descent", 1e-3, max_iter=10)
     assert found.converged and found.primal < 0.95 * problem.objective_at_zero
+
+
+@pytest.mark.parametrize("n_views", [1, 2, 3])
+def test_the_mean_scatter_has_the_offsets_between_views_but_not_one_that_they_share(n_views):
+    rng = np.random.default_rng(0)
+    views = [rng.normal(size=(12, 2)) + 100 * rng.normal(size=2) for _ in range(n_views)]
+    problem = RPSAProblem(views, AllTriplets([np.arange(12) % 3] * n_views), loss="softmax")
+    X, couples = np.split(block_diag(*views), n_views), combinations(range(n_views), 2)
+    differences = np.vstack([x - X[b] for a, b in list(couples) or [(0, 0)] for x in X[a]])
+    expected = differences.T @ differences / len(differences)
+    assert problem.objective.term.mean_scatter() == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("size", [6, 12, 20, 40])
+@pytest.mark.parametrize("n_classes", [2, 3, 10])
+def test_a_small_block_holds_several_classes(size, n_classes):
+    y = np.arange(180) % n_classes
+    views = [np.eye(n_classes)[y]] * 2
+    problem = RPSAProblem(views, AllTriplets([y, y]), loss=variants.softmax_in_blocks(size))
+    assert min(len(set(y[block.rows])) for block in problem.contrasts.blocks) > 1

@@ -81,11 +81,14 @@ class SoftmaxTerm:
 
     @cached_property
     def _mean_scatter(self) -> Array:
-        scatter = np.zeros((self.span.order,) * 2)
-        for X, columns in zip(self.span.features, self.span.columns, strict=True):
-            rows = X[:: max(len(X) // (8 * X.shape[1]), 1)]
-            scatter[columns, columns] = rows.T @ rows * (2 / len(self.span.features) / len(rows))
-        return scatter
+        span, n_views = self.span, len(self.span.features)
+        scatter, means = np.zeros((span.order,) * 2), np.zeros((n_views, span.order))
+        for X, columns, mean in zip(span.features, span.columns, means, strict=True):
+            mean[columns] = X.mean(axis=0)
+            rows = X[:: max(len(X) // (8 * X.shape[1]), 1)] - mean[columns]
+            scatter[columns, columns] = rows.T @ rows * (2 / n_views / len(rows))
+        means -= means.mean(axis=0)  # an offset that all the views share changes no distance
+        return scatter + means.T @ means * (2 / max(n_views - 1, 1))
 
     def dual_point(self, point: DualPoint | Tangent) -> Cuts:
         """The point as weighted cuts."""
@@ -145,7 +148,7 @@ class SoftmaxTerm:
             M[a, b] -= 2 * (X.T @ edges @ Y)
             return sums
 
-        (value, entropy, mass), M = self._over_blocks(visit, (len(W), len(W)))
+        (value, entropy, mass), M = self._over_blocks(visit, (len(W), len(W)), dtype)
         return value, Plane(entropy, symmetric(M), mass)
 
     def gradient(self, Z: Array) -> tuple[float, float, Array]:
@@ -159,21 +162,22 @@ class SoftmaxTerm:
             G[b] += 2 * (edges.T @ Z[a] - edges.sum(axis=0)[:, None] * Z[b])
             return sums
 
-        (value, _, mass), G = self._over_blocks(visit, Z.shape)
+        (value, _, mass), G = self._over_blocks(visit, Z.shape, np.float64)
         return value, mass, G
 
     def _over_blocks(
-        self, visit: Callable[[Block, Array], Array], shape: tuple[int, ...]
+        self, visit: Callable[[Block, Array], Array], shape: tuple[int, ...], dtype: Any
     ) -> tuple[Array, Array]:
         def task(part: int, n_parts: int) -> tuple[Array, Array]:
-            total = np.zeros(shape)
+            total = np.zeros(shape, dtype)
             return sum(
                 (visit(block, total) for block in self.contrasts.blocks[part::n_parts]), np.zeros(3)
             ), total
 
         with single_threaded_blas() if len(self.contrasts.blocks) > 1 else nullcontext():
             sums, totals = zip(*in_parallel(task, work=10 * self.count), strict=True)
-        return self.cost * np.sum(sums, axis=0), self.cost * np.sum(totals, axis=0)
+        total = sum(totals[1:], totals[0]).astype(np.float64, copy=False)  # the cost may be tiny
+        return self.cost * np.sum(sums, axis=0), self.cost * total
 
     def _weigh(self, block: Block, distances: Array) -> tuple[Array, Array]:
         """The block's loss, entropy and pull, and ``P - T`` summed over its two directions."""

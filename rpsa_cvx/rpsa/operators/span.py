@@ -24,6 +24,7 @@ from rpsa_cvx.rpsa.operators import lanes
 MAX_ORDER = 8_000
 _MATRICES_HELD = 20
 _LARGE_ORDER = 600
+_ROWS_A_COLUMN = 8
 _CLEARLY_NOT_ZERO = 1e-10  # of the largest eigenvalue of a Gram matrix
 
 
@@ -136,9 +137,12 @@ def _row_basis(X: Array) -> Array | None:
     if not used.any():
         return np.eye(X.shape[1], 1)
     if len(X) >= X.shape[1] and sizes.min() > 1e-100:
-        squares = np.linalg.eigvalsh(X.T @ X / np.outer(sizes, sizes))
-        if squares[0] > _CLEARLY_NOT_ZERO * squares[-1]:
-            return None
+        # If some of the rows span everything, so do all of them.
+        for step in sorted({max(len(X) // (_ROWS_A_COLUMN * X.shape[1]), 1), 1}, reverse=True):
+            rows = X[::step]
+            squares = np.linalg.eigvalsh(rows.T @ rows / np.outer(sizes, sizes))
+            if squares[0] > _CLEARLY_NOT_ZERO * step * squares[-1]:
+                return None
     scaled = X[:, used] / sizes[used]
     directions = _independent_rows(scaled, max(X.shape) * EPSILON)
     rank = len(directions)
