@@ -53,7 +53,8 @@ class SharedLabels:
         """The frames and the blocks."""
         frames, sums = [], []
         for Y, X, scale in zip(self.members, features, scales, strict=True):
-            total = (Y.T @ X) * scale
+            total = Y.T @ X
+            total *= scale
             few = len(total) < X.shape[1]  # then the blocks cost what the classes cost
             frames.append(np.linalg.qr(total.T)[0] if few else np.eye(X.shape[1]))
             sums.append(total @ frames[-1] if few else total)

@@ -10,6 +10,7 @@ from itertools import count, cycle, islice
 import numpy as np
 
 from rpsa_cvx._utils.checks import Array
+from rpsa_cvx._utils.threads import in_parallel, share
 from rpsa_cvx.fast.core import Plane
 from rpsa_cvx.rpsa.operators.objective import Objective
 from rpsa_cvx.rpsa.operators.softmax import SoftmaxTerm
@@ -112,9 +113,8 @@ def _tabled_epochs(
                 return best, False
             total += factor
             change, table[b] = (fresh.matrix - table[b].matrix).astype(dtype), fresh
-            gradient = 2 * (A - pull - _FRESH_SHARE * change) @ factor
-            step = basis @ (rates * (basis.T @ gradient))
-            factor = factor - _damped(step, gradient, factor, 2 * A - pull)
+            slack = A - pull - _FRESH_SHARE * change
+            factor = _stepped(factor, slack, 2 * A - pull, basis, rates)
             pull += shares[b] * change
         plane, last_dual, last_rise = _mean(table, shares), dual, rise
         dual = objective.dual(plane)
@@ -125,6 +125,18 @@ def _tabled_epochs(
         if _SHRINKING * rise <= goal * dual or rise > _SHRINKING * last_rise:
             break
     return best, 0 < _SHRINKING * rise <= goal * dual
+
+
+def _stepped(factor: Array, slack: Array, shared: Array, basis: Array, rates: Array) -> Array:
+    """The factor after a step against the gradient ``2 slack W``. Each column moves by itself."""
+
+    def task(part: int, n_parts: int) -> Array:
+        mine = share(factor.shape[1], part, n_parts)
+        gradient = 2 * (slack @ factor[:, mine])
+        step = basis @ (rates[:, mine] * (basis.T @ gradient))
+        return factor[:, mine] - _damped(step, gradient, factor[:, mine], shared)
+
+    return np.hstack(in_parallel(task, work=len(factor) * factor.size / 10))
 
 
 def _damped(step: Array, gradient: Array, factor: Array, shared: Array) -> Array:
@@ -139,6 +151,6 @@ def _damped(step: Array, gradient: Array, factor: Array, shared: Array) -> Array
 
 
 def _mean(planes: Sequence[Plane], shares: Sequence[float]) -> Plane:
-    weighted = (plane.times(share) for plane, share in zip(planes, shares, strict=True))
+    weighted = (plane.times(own) for plane, own in zip(planes, shares, strict=True))
     offsets, matrices, masses = zip(*weighted, strict=True)
     return Plane(sum(offsets), sum(matrices[1:], matrices[0]), sum(masses))
