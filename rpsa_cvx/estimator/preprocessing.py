@@ -16,6 +16,7 @@ from rpsa_cvx.estimator.scaling import RANGE_TO_SCALE, Scaling
 PREPROCESSINGS = ("auto", "standardize", "scale", "center", None)
 MAX_CENTRED_ENTRIES = 250_000_000
 
+_CACHED_ENTRIES = 50_000  # a pass by such blocks makes no copy of the data
 _BLOCK_ENTRIES = 4_000_000
 _RANGE_TO_USE = 1e60  # the objectives hold fourth powers of the features
 
@@ -213,5 +214,6 @@ def per_view(value: Any, name: str, n_views: int) -> list[Any]:
 def total_variance(X: Matrix) -> float:
     """The sum of the variances of the columns."""
     if not sparse.issparse(X):
-        return float(X.var(axis=0).sum())
+        mean, blocks = X.mean(axis=0), np.array_split(X, X.size // _CACHED_ENTRIES + 1)
+        return sum(float(np.square(block - mean).sum()) for block in blocks) / len(X)
     return max(float((X * X).sum() / X.shape[0] - (X.mean(axis=0) ** 2).sum()), 0.0)

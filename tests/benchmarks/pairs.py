@@ -70,10 +70,13 @@ def sparse_words():
 def main(python):
     (train, _), (test, _) = multi30k()
     tenth = fit_softmax([X[:2900] for X in train])[0]
-    (ours, model), (theirs, embedded) = fit_softmax(train), fit_infonce(python, train, test)
+    runs = [(*fit_softmax(train), *fit_infonce(python, train, test)) for _ in range(5)]
+    ours, theirs = (np.median([run[k] for run in runs]) for k in (0, 2))
+    _, model, _, embedded = runs[-1]
+    print("Each run's ratio:", *(f"{run[0] / run[2]:.2f}" for run in runs))
     alone = baselines.NoLearning(coordinates="canonical").fit(train).transform(test)
     print(f"InfoNCE: {theirs:.1f} s, recall {recall(*embedded):.3f}")
-    print(f"softmax: {ours:.1f} s, recall {recall(*model.transform(test)):.3f}")
+    print(f"softmax: {ours:.1f} s, recall {recall(*model.transform(test)):.3f}, {model.solution_}")
     print(f"coordinates alone: recall {recall(*alone):.3f}")
     print(f"{ours / theirs:.1f} times InfoNCE (1.3), {ours / tenth:.1f} times a tenth (12)")
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ An epoch is one pass over the blocks, in batches, with a step after each. It is 
 and nothing here is recorded as a bound.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from itertools import count, cycle, islice
 
@@ -32,8 +33,9 @@ _ITEMS_FOR_A_TABLE = 20  # a dimension, so that the batches' planes take no more
 # weight, where 1 is SAGA and about 0 is SAG: the first is noisier, and the second lags.
 _EPOCH_LENGTH, _FRESH_SHARE = 2.8, 0.45
 _EPOCHS_WITH_NEW_COLUMNS = 2
-# The gap is about this share of the dual's last rise. Unless the rises shrink so, L-BFGS is better.
-_SHRINKING = 0.5
+_AVERAGED = 18  # iterates: the table's lag makes them swing, with about this period
+_GAP_PER_RISE = 0.25  # the gap is usually within this share of the dual's last rise
+_SHRINKING = 0.5  # unless the rises shrink so, L-BFGS is better
 _RUNAWAY = 2  # times the objective at A = 0. The first steps may overshoot by less, and recover.
 
 
@@ -96,7 +98,7 @@ def _tabled_epochs(
     """Steps along the mean of each batch's last plane, which has little noise near the optimum.
 
     That mean is also a dual point, so its value tells the progress at no cost. An epoch's answer
-    is the mean of its iterates.
+    is the mean of the latest iterates.
     """
     shares = [batch.count / objective.term.count for batch in batches]
     table, best, dual, rise = [plane] * len(batches), factor, -np.inf, np.inf
@@ -105,26 +107,26 @@ def _tabled_epochs(
         if epoch < _EPOCHS_WITH_NEW_COLUMNS:
             factor, basis, units = widened(objective, factor, plane, dtype)
             rates = (_EPOCH_LENGTH / _BATCHES * units**2).astype(dtype)
-            factor = factor.astype(dtype)
-        pull, total = (plane.matrix - objective.linear).astype(dtype), np.zeros(factor.shape)
+            factor, latest = factor.astype(dtype), deque[Array](maxlen=_AVERAGED)
+        pull = (plane.matrix - objective.linear).astype(dtype)
         for b, batch in enumerate(batches):
             A, (loss, fresh) = factor @ factor.T, batch.evaluate(factor, np.float32)
             if not loss + objective.frobenius_and_linear(A) < ceiling or monitor.out_of_time:
                 return best, False
-            total += factor
             change, table[b] = (fresh.matrix - table[b].matrix).astype(dtype), fresh
             slack = A - pull - _FRESH_SHARE * change
             factor = _stepped(factor, slack, 2 * A - pull, basis, rates)
+            latest.append(factor)
             pull += shares[b] * change
         plane, last_dual, last_rise = _mean(table, shares), dual, rise
         dual = objective.dual(plane)
         rise = dual - last_dual
         if not rise > 0:
             break
-        best = total / _BATCHES if epoch else best
-        if _SHRINKING * rise <= goal * dual or rise > _SHRINKING * last_rise:
+        best = np.mean(latest, axis=0, dtype=np.float64) if epoch else best
+        if _GAP_PER_RISE * rise <= goal * dual or rise > _SHRINKING * last_rise:
             break
-    return best, 0 < _SHRINKING * rise <= goal * dual
+    return best, 0 < _GAP_PER_RISE * rise <= goal * dual
 
 
 def _stepped(factor: Array, slack: Array, shared: Array, basis: Array, rates: Array) -> Array:
