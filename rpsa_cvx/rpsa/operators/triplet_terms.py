@@ -8,7 +8,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -278,13 +278,13 @@ class SweptTerm:
         return Plane(offset if feasible else -np.inf, matrix, mass)
 
     @cached_property
-    def _last_plane(self) -> list[tuple[Tangent, Plane] | None]:
+    def _last_plane(self) -> list[Any]:
         return [None]
 
     def _kept_plane(self, tangent: Tangent) -> Plane:
         """The certificate is usually of the last tangent, whose sweep need not be repeated."""
         last = self._last_plane[0]
-        if last is None or not all(map(np.array_equal, last[0], tangent)):
+        if last is None or not all(map(np.array_equal, last[0], cast(Any, tangent))):
             last = self._last_plane[0] = deepcopy(tangent), self._tangent_plane(tangent)
         return last[1]
 
