@@ -120,8 +120,10 @@ def test_splitting_that_starts_on_a_sample_certifies_all_the_triplets(is_listed,
     problem = RPSAProblem(views, triplets, gamma1=gamma1, **terms)
     counts, fit = [], RPSASplitting.fit
     monkeypatch.setattr(RPSASplitting, "fit", lambda s: counts.append(s.base.term.count) or fit(s))
+    monkeypatch.setattr(starts, "_LEAST_SAVING", np.inf)
     plain = solve(problem, "splitting", 1e-3)
     assert set(counts) == {problem.n_triplets} and plain.primal < 0.9 * problem.objective_at_zero
+    monkeypatch.setattr(starts, "_LEAST_SAVING", 3)
     for name in ("_SMALLEST_SAMPLE", "_SAMPLE_OF_ALL"):
         monkeypatch.setattr(starts, name, 3000)
     counts.clear()
@@ -160,7 +162,8 @@ def test_polishing_finds_a_better_point_in_the_first_iterations(l1_alone, monkey
 def test_a_norm_alone_is_certified_beside_features_that_are_zero(norm, has_discount, monkeypatch):
     views, labels = two_views(60, 4)
     views = [np.column_stack([X + np.eye(5, 4)[labels[0]], np.zeros(60)]) for X in views]
-    problem = RPSAProblem(views, random_triplets(labels, 500), regularizer=norm)
+    pairs = Pairs(np.column_stack([np.arange(60)] * 2))
+    problem = RPSAProblem(views, random_triplets(labels, 500), pairs, regularizer=norm)
     discounts, fit = [], RPSASplitting.fit
     monkeypatch.setattr(RPSASplitting, "fit", lambda s: discounts.append(s.discount) or fit(s))
     found = solve(problem, "splitting", 1e-4)
