@@ -39,10 +39,10 @@ class Copy:
     Y: Array
     rho: float = 1.0
 
-    def move(self, centre: Array, rho: float, value: Array | None = None) -> None:
+    def move(self, centre: Array, value: Array | None = None) -> None:
         """Go to the prox at ``centre``, which is ``value`` if the conic solver has found it."""
-        self.value = self.prox(centre, 1 / rho) if self.prox else np.asarray(value)
-        self.Y = rho * (centre - self.value)
+        self.value = self.prox(centre, 1 / self.rho) if self.prox else np.asarray(value)
+        self.Y = self.rho * (centre - self.value)
 
 
 class State(ABC):
@@ -110,7 +110,7 @@ class State(ABC):
                 self.conic.terms.written.values(),
             )
         for n, (copy, V) in enumerate(zip(copies, centres, strict=True)):
-            copy.move(V, copy.rho, moved.get(n))
+            copy.move(V, moved.get(n))
         return arguments, before
 
     def rebalance(self, arguments: list[Array], before: list[Array], count: int) -> None:

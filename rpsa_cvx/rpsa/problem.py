@@ -185,9 +185,7 @@ class RPSAProblem(FastProblem, ConvexProblem):
             return Start(factor, triplets)
         others = {name: Y for name, Y in point.items() if name not in ("loss", "cuts")}
         within = {
-            k: self.span.restrict_matrix(Y.T)
-            for k, Y in others.items()
-            if len(Y) == self.n_features
+            k: self.span.restrict_matrix(Y) for k, Y in others.items() if len(Y) == self.n_features
         }
         return Start(factor, others | within | {"loss": triplets})
 

@@ -118,7 +118,7 @@ class RPSACore(Core):
         multipliers = {"loss": term.dual_point(own)}
         for name in (piece.summand.name for piece in self.pieces):
             Y = given.get(name, self.zeros())
-            multipliers[name] = Y if len(Y) == self.span.order else self.span.restrict_matrix(Y.T)
+            multipliers[name] = Y if len(Y) == self.span.order else self.span.restrict_matrix(Y)
         return multipliers, float(infeasibility)
 
     def plane(self, multipliers: Multipliers) -> Plane:
@@ -162,7 +162,7 @@ class RPSACore(Core):
             others[LOG_DET.name] = self.barrier * (self.inverse - vectors / a @ vectors.T)
         if self.problem.can_be_listed:  # the literal scorer knows nothing of working coordinates
             point = with_factors(point, span.lift)
-            others = {name: span.lift_matrix(Y.T) for name, Y in others.items()}
+            others = {name: span.lift_matrix(Y) for name, Y in others.items()}
         if isinstance(self.term, CoupledTerm):
             point, others = self.term.multipliers(multipliers["loss"])[1], others | {"cuts": point}
         return {"loss": point, **others} if others else point

@@ -113,12 +113,12 @@ class Span:
         return np.vstack([factor[c] if Q is None else Q.T @ factor[c] for Q, c in parts])
 
     def lift_matrix(self, matrix: Array) -> Array:
-        """:meth:`lift` on both sides of a symmetric matrix."""
-        return self.lift(self.lift(matrix).T)
+        """:meth:`lift` on both sides of a square matrix."""
+        return self.lift(self.lift(matrix.T).T)
 
     def restrict_matrix(self, matrix: Array) -> Array:
-        """:meth:`restrict` on both sides of a symmetric matrix."""
-        return self.restrict(self.restrict(matrix).T)
+        """:meth:`restrict` on both sides of a square matrix."""
+        return self.restrict(self.restrict(matrix.T).T)
 
     def split(self, factor: Array) -> tuple[Array, ...]:
         """Cut a factor in the caller's coordinates into one projection per view."""

@@ -181,15 +181,17 @@ class RPSASplitting(State):
         A agrees with its copies only slowly, and until then a norm charges it for every small
         entry that should be zero. These sweeps only give a point, and leave the copies alone.
         """
-        rho, copies = _POLISHING_RHO * self.rho, [replace(copy) for copy in self.copies]
+        rho = _POLISHING_RHO * self.rho
+        copies = [replace(copy, rho=rho) for copy in self.copies]
         gradient = self.base.B + self.linear - self.unit * self.rounds.plane.matrix
+        held = self.rho * self.anchor - gradient
         curvature = self.core.quadratic + self.rho + rho * len(copies)
         for _ in range(_POLISHING_SWEEPS):
-            pull = self.rho * self.anchor - gradient + sum(rho * c.value - c.Y for c in copies)
+            pull = held + sum(rho * c.value - c.Y for c in copies)
             factor = self.core.nearest(pull / curvature)
+            A = factor @ factor.T
             for copy in copies:
-                step = self.relaxation * (factor @ factor.T - copy.value)
-                copy.move(copy.value + copy.Y / rho + step, rho)
+                copy.move(copy.value + copy.Y / rho + self.relaxation * (A - copy.value))
         return factor
 
     def best_point(self) -> Bound:
